@@ -1,0 +1,101 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"waypost/shared/feed"
+	"waypost/shared/wire"
+)
+
+// ErrRefused reports a token that the origin does not know or has revoked.
+var ErrRefused = errors.New("the origin refused this token; make a new one with POST /v1/edges")
+
+const (
+	// answerTimeout is how long the origin has to connect and to begin its answer.
+	answerTimeout = 3 * time.Second
+	// callTimeout leaves a slow line time to carry a full page.
+	callTimeout = 30 * time.Second
+)
+
+// Client calls the origin as one node.
+type Client struct {
+	origin, token string
+	http          *http.Client
+}
+
+// NewClient returns a client for the origin at the given http or https URL.
+func NewClient(origin, token string) (*Client, error) {
+	if u, err := url.Parse(origin); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return nil, fmt.Errorf("origin %q is not an http or https URL such as http://127.0.0.1:8081", origin)
+	}
+	return &Client{origin: strings.TrimRight(origin, "/"), token: token, http: &http.Client{
+		Timeout: callTimeout,
+		Transport: &http.Transport{
+			Proxy:                 http.ProxyFromEnvironment,
+			DialContext:           (&net.Dialer{Timeout: answerTimeout}).DialContext,
+			TLSHandshakeTimeout:   answerTimeout,
+			ResponseHeaderTimeout: answerTimeout,
+			MaxIdleConnsPerHost:   16,
+			IdleConnTimeout:       time.Minute,
+			DisableCompression:    true, // pages are compressed already
+		},
+	}}, nil
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Welcome asks who this node is and where the bus is.
+func (c *Client) Welcome(ctx context.Context) (Welcome, error) {
+	var w Welcome
+	body, err := c.call(ctx, http.MethodGet, WelcomePath, nil)
+	if err != nil {
+		return w, err
+	}
+	if err := json.Unmarshal(body, &w); err != nil {
+		return w, fmt.Errorf("read the origin's welcome: %w", err)
+	}
+	return w, nil
+}
+
+// Changes returns the next page of the feed.
+func (c *Client) Changes(ctx context.Context, q ChangesQuery) (*feed.Page, error) {
+	body, err := c.call(ctx, http.MethodGet, ChangesPath+"?"+q.Values().Encode(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return feed.DecodePage(body)
+}
+
+func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.origin+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("call the origin: %w", err)
+	}
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("call the origin: %w", err)
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(http.MaxBytesReader(nil, resp.Body, wire.MaxEnvelope))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read the origin's answer: %w", err)
+	case resp.StatusCode == http.StatusUnauthorized:
+		return nil, ErrRefused
+	case resp.StatusCode/100 != 2:
+		return nil, fmt.Errorf("the origin answered %s: %.200s", resp.Status, bytes.TrimSpace(answer))
+	}
+	return answer, nil
+}
