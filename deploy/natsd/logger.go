@@ -1,0 +1,37 @@
+package natsd
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+)
+
+// logger passes the server's messages to slog, the routine ones at debug level.
+type logger struct {
+	log *slog.Logger
+	// fatal receives the first reason that the server gives up for.
+	fatal chan error
+}
+
+func (l *logger) Tracef(format string, v ...any)  { l.write(slog.LevelDebug, format, v) }
+func (l *logger) Debugf(format string, v ...any)  { l.write(slog.LevelDebug, format, v) }
+func (l *logger) Noticef(format string, v ...any) { l.write(slog.LevelDebug, format, v) }
+func (l *logger) Warnf(format string, v ...any)   { l.write(slog.LevelWarn, format, v) }
+func (l *logger) Errorf(format string, v ...any)  { l.write(slog.LevelError, format, v) }
+
+func (l *logger) Fatalf(format string, v ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, v...):
+	default:
+	}
+}
+
+func (l *logger) write(level slog.Level, format string, v []any) {
+	message := fmt.Sprintf(format, v...)
+	// The password exists only in this process's memory, so hashing it would gain nothing.
+	if strings.HasPrefix(message, "Plaintext passwords detected") {
+		level = slog.LevelDebug
+	}
+	l.log.Log(context.Background(), level, message)
+}
