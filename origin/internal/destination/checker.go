@@ -56,6 +56,12 @@ func (c *Checker) Check(raw string, ours func(host string, port int) bool) (stri
 	if len(raw) > c.maxBytes {
 		return "", fmt.Errorf("the URL is %d bytes long and the limit is %d; shorten it", len(raw), c.maxBytes)
 	}
+	if len(raw) > maxSlashes {
+		path := upTo(raw, "?#")
+		if n := strings.Count(path, "/") + strings.Count(path, `\`); n > maxSlashes {
+			return "", fmt.Errorf("the URL has %d slashes before its query and the limit is %d; shorten its path", n, maxSlashes)
+		}
+	}
 	t, ok := parseCanonical(raw)
 	if !ok {
 		var err error

@@ -10,13 +10,16 @@ import (
 	"github.com/nlnwa/whatwg-url/url"
 )
 
-// maxAuthorityBytes bounds the host and port as typed. DNS names are far shorter, and
-// the parser's time grows with the square of a host's or a user name's length.
-const maxAuthorityBytes = 1024
+// The parser's time grows with the square of a host's length and of the number of path
+// segments. Real URLs stay far below these limits on the two.
+const (
+	maxAuthorityBytes = 1024
+	maxSlashes        = 1024
+)
 
 var (
 	errCredentials   = errors.New("the URL holds a user name or password, which every visitor would see; remove the part before the @")
-	errNotWebAddress = errors.New("this is not a web address; give one such as https://example.com/page, or start an email address with mailto:") //nolint:revive,staticcheck // the colon is part of the scheme
+	errNotWebAddress = errors.New("this is not a web address; give one such as https://example.com/page, or mailto:name@example.com for email")
 	errHost          = errors.New("the URL's host is not a valid domain name or IP address; check it for typing mistakes")
 )
 
@@ -47,6 +50,9 @@ func parse(scheme, rest string) (target, error) {
 	}
 	u, err := parser.Parse(scheme + ":" + rest)
 	if err != nil {
+		if t, ok := parseUncheckedPunycode(scheme, rest, authority); ok {
+			return t, nil
+		}
 		return target{}, explain(err)
 	}
 	// The library reads a signed number, and doubled brackets, as an IP address.
@@ -65,6 +71,20 @@ func parse(scheme, rest string) (target, error) {
 		port = 0
 	}
 	return webTarget(u.Href(false), u.Hostname(), port), nil
+}
+
+// parseUncheckedPunycode follows the current standard, which only lower-cases an ASCII
+// host, where the library also wants its xn-- labels to decode. It parses a stand-in host.
+func parseUncheckedPunycode(scheme, rest, authority string) (target, bool) {
+	typed := upTo(authority, ":")
+	host := strings.ToLower(typed)
+	if !strings.Contains(host, "xn--") || strings.ContainsFunc(typed, func(r rune) bool { return r > '~' || r == '%' || r == '@' }) {
+		return target{}, false
+	}
+	standIn := strings.ReplaceAll(host, "xn--", "xx--")
+	t, err := parse(scheme, strings.Replace(rest, typed, standIn, 1))
+	t.href, t.host = strings.Replace(t.href, standIn, host, 1), strings.TrimRight(host, ".")
+	return t, err == nil
 }
 
 func explain(err error) error {

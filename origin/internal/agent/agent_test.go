@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	chrome  = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Safari/537.36"
+	iPhone  = "Mozilla/5.0 (iPhone; CPU iPhone OS 17_5 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) "
+	webView = "Mozilla/5.0 (Linux; Android 14; Pixel 8 Build/AP2A; wv) AppleWebKit/537.36 (KHTML, like Gecko) Version/4.0 Chrome/131.0.0.0 Mobile Safari/537.36"
+)
+
+func TestPeople(t *testing.T) {
+	c := NewClassifier()
+	for _, ua := range []string{
+		chrome,
+		chrome + " Edg/131.0.0.0",
+		chrome + " OPR/115.0.0.0",
+		"Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0",
+		"Mozilla/5.0 (Android 14; Mobile; rv:133.0) Gecko/133.0 Firefox/133.0",
+		"Mozilla/5.0 (Windows NT 10.0; Trident/7.0; rv:11.0) like Gecko",
+		"Mozilla/5.0 (Linux; Android 13; CUBOT X1) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Mobile Safari/537.36",
+		"Mozilla/5.0 (Linux; Android 9; CUBOT_X19) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Mobile Safari/537.36",
+		"Mozilla/5.0 (Linux; Android 14; Google Pixel 8) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Mobile Safari/537.36",
+		"Mozilla/5.0 (Linux; Android 14; SM-S921B) AppleWebKit/537.36 (KHTML, like Gecko) SamsungBrowser/26.0 Chrome/122.0.0.0 Mobile Safari/537.36",
+		"Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0.0.0 Mobile Safari/537.36 (Ecosia android@131.0.0.0)",
+		"Opera/9.80 (Android; Opera Mini/36.2.2254/119.132; U; id) Presto/2.12.423 Version/12.16",
+		"Lynx/2.9.0 libwww-FM/2.14 SSL-MM/1.4.1",
+		iPhone + "Version/17.5 Mobile/15E148 Safari/604.1",
+		iPhone + "Version/17.5 Mobile/15E148 DuckDuckGo/7 Safari/605.1.15",
+		iPhone + "CriOS/131.0.6778.73 Mobile/15E148 Safari/604.1",
+		iPhone + "GSA/340.3.689937600 Mobile/15E148 Safari/604.1",
+		iPhone + "Mobile/15E148",
+		iPhone + "Mobile/15E148 Instagram 334.0.4.32.98 (iPhone15,2; iOS 17_5; en_US; en; scale=3.00; 1179x2556)",
+		iPhone + "Mobile/15E148 [FBAN/FBIOS;FBAV/470.0.0.43.109;FBDV/iPhone15,2]",
+		iPhone + "Mobile/15E148 [Pinterest/iOS]",
+		iPhone + "Mobile/15E148 [LinkedInApp]/9.30.1",
+		iPhone + "Mobile/15E148 Twitter for iPhone/10.50",
+		iPhone + "Mobile/15E148 Safari Line/14.9.0",
+		webView,
+		webView + " Instagram 340.0.0.22.109 Android (34/14; 420dpi; 1080x2400; Google/google; Pixel 8; shiba; en_US)",
+		webView + " [FB_IAB/FB4A;FBAV/470.0.0.61.82;]",
+		webView + " MicroMessenger/8.0.50",
+		webView + " musical_ly_2023 BytedanceWebview/d8a21c6",
+		webView + " Telegram-Android/11.2.2 (Google Pixel 8; Android 14; SDK 34; HIGH)",
+	} {
+		assert.False(t, c.IsBot(ua), ua)
+	}
+}
+
+func TestBots(t *testing.T) {
+	c := NewClassifier()
+	for _, ua := range []string{
+		"", "curl/8.5.0", "Wget/1.21", "Go-http-client/1.1", "python-requests/2.32.3", "okhttp/4.12.0", "Mozilla/5.0",
+		"http.rb/5.1.1 (Mastodon/4.2.10; +https://social.example/)",
+		"Mastodon/4.3.0 (http.rb/5.2.0; +https://social.example/)",
+		"Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)",
+		"Mozilla/5.0 (compatible; Discordbot/2.0; +https://discordapp.com)",
+		"TelegramBot (like TwitterBot)",
+		"WhatsApp/2.23.20.0 A",
+		"Mozilla/5.0 (Windows NT 6.1; WOW64) SkypeUriPreview Preview/0.5",
+		"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_11_1) AppleWebKit/601.2.4 (KHTML, like Gecko) Version/9.0.1 Safari/601.2.4 facebookexternalhit/1.1 Facebot Twitterbot/1.0",
+		"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) HeadlessChrome/131.0.0.0 Safari/537.36",
+		webView + " (compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
+		"\xff\x00",
+	} {
+		assert.True(t, c.IsBot(ua), ua)
+	}
+}
+
+func TestKnownCrawlers(t *testing.T) {
+	const path = "../../../../shared/testdata/crawler-user-agents/crawler-user-agents.json"
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skipf("the list of crawlers is not at %s", path)
+	}
+	require.NoError(t, err)
+	var crawlers []struct{ Instances []string }
+	require.NoError(t, json.Unmarshal(data, &crawlers))
+
+	c := NewClassifier()
+	var all, caught, byParser int
+	for _, crawler := range crawlers {
+		for _, ua := range crawler.Instances {
+			all++
+			if c.parser.Parse(ua).IsBot() {
+				byParser++
+			}
+			if c.IsBot(ua) {
+				caught++
+			} else {
+				t.Log("missed:", ua)
+			}
+		}
+	}
+	t.Logf("caught %d of %d; the parser alone catches %d", caught, all, byParser)
+	assert.Greater(t, float64(caught)/float64(all), 0.95)
+}
+
+func TestMemoryIsBoundedAndRepeatsAreFree(t *testing.T) {
+	c := NewClassifier()
+	for i := range maxRemembered + 10 {
+		c.IsBot("bot " + strconv.Itoa(i))
+	}
+	assert.LessOrEqual(t, len(c.bots), maxRemembered)
+	assert.Zero(t, testing.AllocsPerRun(100, func() { c.IsBot(chrome) }))
+}
