@@ -42,6 +42,9 @@ func FromPath(path string) string {
 // Spellings returns the codes to try for a typed or pasted one, best first: as it
 // is, without trailing punctuation, and that in lower case.
 func Spellings(code string) []string {
+	if !utf8.ValidString(code) {
+		return nil // lower-casing would turn the bad bytes into a code that holds U+FFFD
+	}
 	trimmed := strings.TrimRightFunc(code, isTrailingNoise)
 	spellings := slices.Compact([]string{code, trimmed, strings.ToLower(trimmed)})
 	return slices.DeleteFunc(spellings, func(s string) bool { return !Storable(s) || Reserved(s) })
