@@ -20,6 +20,8 @@ const blocksPerPrefix = codes.BlocksPerPrefix / 100
 // ClaimBlock takes a block that no origin has had. It picks at random, so that a
 // database restored from a backup is unlikely to hand out a block that it has forgotten.
 func (s *Store) ClaimBlock(ctx context.Context) (codes.Block, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
 	for {
 		prefix, err := s.openPrefix(ctx)
 		if err != nil {

@@ -13,6 +13,8 @@ import (
 // ClickSeries sums a link's quarters that start in [from, to), in len(cuts)+1 periods:
 // the one before the first cut, and the one that each cut begins. Cuts must ascend.
 func (s *Store) ClickSeries(ctx context.Context, id link.ID, from, to time.Time, cuts []time.Time) ([]ClickCount, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
 	rows, err := s.pool.Query(ctx, `
 		SELECT width_bucket(quarter, coalesce($4::timestamptz[], '{}')), sum(clicks)::bigint, sum(bots)::bigint
 		FROM click_totals WHERE link_id = $1 AND quarter >= $2 AND quarter < $3
