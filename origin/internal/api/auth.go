@@ -1,0 +1,76 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"waypost/origin/internal/store"
+)
+
+// caller is an authenticated request.
+type caller struct {
+	store.APIKey
+	request *http.Request
+}
+
+type callerKey struct{}
+
+func callerOf(ctx context.Context) caller {
+	c, _ := ctx.Value(callerKey{}).(caller)
+	return c
+}
+
+func bearer(r *http.Request) string {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(secret)
+}
+
+// authenticate guards every operation under /v1, before any of its body is read.
+func (a *API) authenticate(hc huma.Context, next func(huma.Context)) {
+	r, w := humago.Unwrap(hc)
+	if !a.Started() {
+		writeProblem(w, a.problem(ErrStarting))
+		return
+	}
+	key, ok, err := a.directory.Key(r.Context(), bearer(r))
+	switch {
+	case err != nil:
+		writeProblem(w, a.problem(err))
+	case !ok:
+		writeProblem(w, unauthorized(`send a valid API key as "Authorization: Bearer KEY"; `+
+			"the first one is in admin.key in the data folder"))
+	default:
+		next(huma.WithValue(hc, callerKey{}, caller{key, r}))
+	}
+}
+
+// asNode guards a call that only edges and replicators may make.
+func (a *API) asNode(handle func(http.ResponseWriter, *http.Request, store.Node) error) http.HandlerFunc {
+	guarded := func(w http.ResponseWriter, r *http.Request) error {
+		if !a.Started() {
+			return ErrStarting
+		}
+		n, ok, err := a.directory.Node(r.Context(), bearer(r))
+		if err != nil {
+			return err
+		}
+		if !ok {
+			return unauthorized("send a valid node token as a bearer token; POST /v1/edges makes one")
+		}
+		// A cache in between would break the promise that a page is read after it is asked for.
+		w.Header().Set("Cache-Control", "no-store")
+		return handle(w, r, n)
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := guarded(w, r); err != nil {
+			writeProblem(w, a.problem(err))
+		}
+	}
+}

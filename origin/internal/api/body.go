@@ -1,0 +1,123 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/dustin/go-humanize"
+
+	"waypost/origin/internal/store"
+)
+
+const (
+	// maxBodyBytes holds the longest destination with every character escaped.
+	maxBodyBytes      = 256 << 10
+	maxBatchBodyBytes = 16 << 20
+)
+
+// registerWithBody registers an operation whose handler reads its own body, and
+// describes that body as B. Huma's decoding cannot tell null from omitted, fails a
+// whole batch for one item, and repeats the input in its errors.
+func registerWithBody[B, I, O any](h huma.API, op huma.Operation, handler func(context.Context, *I) (*O, error)) {
+	huma.Register(h, op, handler)
+	path := h.OpenAPI().Paths[op.Path]
+	slot := &path.Post
+	if op.Method == http.MethodPatch {
+		slot = &path.Patch
+	}
+	described := **slot
+	described.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
+		"application/json": {Schema: h.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[B](), true, "")},
+	}}
+	*slot = &described
+}
+
+// readBody returns the request's body if it is valid JSON. The content type is not
+// consulted, since curl -d calls everything a form.
+func readBody(ctx context.Context, limit int64) ([]byte, error) {
+	r := callerOf(ctx).request
+	var body []byte
+	var err error
+	if r.ContentLength <= limit {
+		body, err = io.ReadAll(io.LimitReader(r.Body, limit+1))
+	}
+	switch {
+	case r.ContentLength > limit || int64(len(body)) > limit:
+		return nil, problemAt(http.StatusRequestEntityTooLarge, "body",
+			"is over the limit of "+humanize.IBytes(uint64(limit))+"; send less in each request") //nolint:gosec // a positive constant
+	case err != nil:
+		return nil, problemAt(http.StatusBadRequest, "body", "ended early or came too slowly; send it again")
+	case !utf8.Valid(body):
+		return nil, problemAt(http.StatusBadRequest, "body", "is not valid UTF-8; send JSON in UTF-8, uncompressed")
+	case !json.Valid(body):
+		return nil, problemAt(http.StatusBadRequest, "body", describeSyntax(body))
+	}
+	return body, nil
+}
+
+func describeSyntax(body []byte) string {
+	if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(struct{}))); ok && len(body) > 0 {
+		return fmt.Sprintf("is not valid JSON: %s at byte %d", e, e.Offset)
+	}
+	return "is empty; send a JSON object"
+}
+
+// object is a JSON object whose values are not yet decoded.
+type object map[string]json.RawMessage
+
+// parseObject splits valid JSON into fields. It stops at the first that is not
+// allowed, because ignoring one such as a password would make a link that lacks it.
+func parseObject(data []byte, allowed ...string) (object, *store.Refusal) {
+	notObject := &store.Refusal{Message: "must be a JSON object"}
+	in := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := in.Token(); open != json.Delim('{') {
+		return nil, notObject
+	}
+	fields := object{}
+	for in.More() {
+		token, _ := in.Token()
+		name, _ := token.(string)
+		if !slices.Contains(allowed, name) {
+			return nil, &store.Refusal{
+				Field:   clip(name, maxEchoBytes),
+				Message: "is not a field of this call; remove it. The fields are: " + strings.Join(allowed, ", "),
+			}
+		}
+		if fields[name] != nil {
+			return nil, &store.Refusal{Field: name, Message: "appears twice; send it once"}
+		}
+		var value json.RawMessage
+		if err := in.Decode(&value); err != nil {
+			return nil, notObject
+		}
+		fields[name] = value
+	}
+	return fields, nil
+}
+
+// splitArray returns the items of a JSON array, unless it is none or has more than limit.
+func splitArray(data []byte, limit int) ([]json.RawMessage, bool) {
+	in := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := in.Token(); open != json.Delim('[') {
+		return nil, false
+	}
+	var items []json.RawMessage
+	for in.More() {
+		var item json.RawMessage
+		if len(items) == limit || in.Decode(&item) != nil {
+			return nil, false
+		}
+		items = append(items, item)
+	}
+	return items, true
+}

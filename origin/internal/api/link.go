@@ -1,0 +1,149 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"waypost/origin/internal/store"
+	"waypost/shared/link"
+)
+
+// Link is a link as the API shows it.
+type Link struct {
+	Code           string     `json:"code"`
+	Domain         string     `json:"domain"`
+	ShortURL       string     `json:"short_url"`
+	URL            string     `json:"url" doc:"The destination, exactly as it is sent in Location."`
+	State          link.State `json:"state" enum:"scheduled,active,cooling" doc:"A cooling link has expired or was deleted."`
+	Title          *string    `json:"title"`
+	Tags           []string   `json:"tags" nullable:"false"`
+	StartsAt       *time.Time `json:"starts_at"`
+	ExpiresAt      *time.Time `json:"expires_at"`
+	ForwardQuery   bool       `json:"forward_query"`
+	RedirectStatus int        `json:"redirect_status" enum:"301,302,307,308"`
+	CreatedAt      time.Time  `json:"created_at"`
+	UpdatedAt      time.Time  `json:"updated_at"`
+	DeletedAt      *time.Time `json:"deleted_at"`
+}
+
+type linkInput struct {
+	Code   string `path:"code" doc:"The link's code, as one percent-encoded segment."`
+	Domain string `query:"domain" doc:"The link's domain, if not the default one."`
+}
+
+type linkOutput struct {
+	Body Link
+}
+
+func (a *API) registerLink(h huma.API) {
+	const path = "/v1/links/{code}"
+	tags := []string{"Links"}
+	huma.Register(h, huma.Operation{
+		OperationID: "get-link", Method: http.MethodGet, Path: path, Summary: "Read a link", Tags: tags,
+	}, a.getLink)
+	registerWithBody[LinkPatch](h, huma.Operation{
+		OperationID: "edit-link", Method: http.MethodPatch, Path: path, Summary: "Edit a link", Tags: tags,
+		Description: "Null clears a field, and an omitted field is untouched.",
+	}, a.patchLink)
+	huma.Register(h, huma.Operation{
+		OperationID: "delete-link", Method: http.MethodDelete, Path: path, Summary: "Delete a link", Tags: tags,
+		Description: "The link answers 410, keeps its code and can be restored.",
+	}, a.deleteLink)
+	huma.Register(h, huma.Operation{
+		OperationID: "restore-link", Method: http.MethodPost, Path: path + "/restore", Summary: "Restore a link", Tags: tags,
+		Description: "Undoes a delete, and clears an expiry that has passed.",
+	}, a.restoreLink)
+}
+
+func (a *API) present(l *store.Link, now time.Time) Link {
+	domain := a.directory.Domains().ByID(l.Domain)
+	return Link{
+		Code: l.Code, Domain: domain.Host, ShortURL: a.base.shortURL(domain, l.Code), URL: l.URL,
+		State: l.StateAt(now), Title: orNull(l.Title), Tags: append([]string{}, l.Tags...),
+		StartsAt: orNull(l.StartsAt), ExpiresAt: orNull(l.ExpiresAt),
+		ForwardQuery: l.ForwardQuery, RedirectStatus: l.Status,
+		CreatedAt: l.CreatedAt, UpdatedAt: l.UpdatedAt, DeletedAt: orNull(l.DeletedAt),
+	}
+}
+
+func orNull[T comparable](v T) *T {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return new(v)
+}
+
+func (a *API) answer(l store.Link, err error) (*linkOutput, error) {
+	if err != nil {
+		return nil, a.problem(err)
+	}
+	return &linkOutput{a.present(&l, time.Now())}, nil
+}
+
+// keyOf returns the key that the caller means, unless no link of theirs could have it.
+func (a *API) keyOf(ctx context.Context, code, host string) (link.Key, error) {
+	domain, ok := a.directory.Domains().For(callerOf(ctx).Workspace, host)
+	if !ok || !link.Storable(code) {
+		return link.Key{}, store.ErrNotFound
+	}
+	return link.Key{Domain: domain.ID, Code: code}, nil
+}
+
+// findLink returns a link of the caller's workspace.
+func (a *API) findLink(ctx context.Context, code, domain string) (store.Link, error) {
+	key, err := a.keyOf(ctx, code, domain)
+	if err != nil {
+		return store.Link{}, err
+	}
+	return a.store.Link(ctx, callerOf(ctx).Workspace, key)
+}
+
+func (a *API) getLink(ctx context.Context, in *linkInput) (*linkOutput, error) {
+	return a.answer(a.findLink(ctx, in.Code, in.Domain))
+}
+
+func (a *API) patchLink(ctx context.Context, in *linkInput) (*linkOutput, error) {
+	key, err := a.keyOf(ctx, in.Code, in.Domain)
+	if err != nil {
+		return nil, a.problem(err)
+	}
+	body, err := readBody(ctx, maxBodyBytes)
+	if err != nil {
+		return nil, err
+	}
+	var values store.Link
+	fields, refusal := parseObject(body, editableFields()...)
+	if refusal == nil {
+		refusal = a.setFields(&values, fields)
+	}
+	if refusal != nil {
+		return nil, a.problem(refusal)
+	}
+	return a.answer(a.store.Patch(ctx, callerOf(ctx).Workspace, key, func(l *store.Link) *store.Refusal {
+		copyFields(l, &values, fields)
+		return checkSchedule(l)
+	}))
+}
+
+func (a *API) deleteLink(ctx context.Context, in *linkInput) (*struct{}, error) {
+	key, err := a.keyOf(ctx, in.Code, in.Domain)
+	if err == nil {
+		err = a.store.Delete(ctx, callerOf(ctx).Workspace, key)
+	}
+	if err != nil {
+		return nil, a.problem(err)
+	}
+	return &struct{}{}, nil
+}
+
+func (a *API) restoreLink(ctx context.Context, in *linkInput) (*linkOutput, error) {
+	key, err := a.keyOf(ctx, in.Code, in.Domain)
+	if err != nil {
+		return nil, a.problem(err)
+	}
+	return a.answer(a.store.Restore(ctx, callerOf(ctx).Workspace, key))
+}

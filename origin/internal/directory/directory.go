@@ -1,0 +1,114 @@
+// Package directory answers from memory who a caller is and which domains exist, so
+// that neither a request nor a wrong guess at a secret costs a query of its own.
+package directory
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"waypost/origin/internal/store"
+	"waypost/shared/feed"
+	"waypost/shared/pace"
+)
+
+const (
+	refreshEvery = time.Second
+	// lookupSpacing bounds the queries that unknown secrets can cause.
+	lookupSpacing = 20 * time.Millisecond
+)
+
+// NewKey returns a new API key. Its prefix lets people and scanners tell what it is.
+func NewKey() string { return "wpk_" + rand.Text() }
+
+// NewNodeToken returns a new token for an edge or a replicator.
+func NewNodeToken() string { return "wpn_" + rand.Text() }
+
+// Directory holds the nodes and domains, and the API keys in use. It keeps its nodes
+// and domains while Postgres is away.
+type Directory struct {
+	*Keys
+	store   *store.Store
+	log     *slog.Logger
+	refresh *pace.Shared[*snapshot]
+	current atomic.Pointer[snapshot]
+}
+
+type snapshot struct {
+	installation feed.Installation
+	nodes        map[store.Hash]store.Node
+	domains      *Domains
+}
+
+// New returns a directory that must be loaded before it is used.
+func New(st *store.Store, log *slog.Logger) *Directory {
+	d := &Directory{Keys: newKeys(st), store: st, log: log}
+	d.refresh = pace.NewShared(lookupSpacing, d.read)
+	return d
+}
+
+// Load fills the directory for the first time.
+func (d *Directory) Load(ctx context.Context) error {
+	_, err := d.read(ctx)
+	return err
+}
+
+func (d *Directory) read(ctx context.Context) (*snapshot, error) {
+	rows, err := d.store.Directory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &snapshot{installation: rows.Installation, nodes: rows.Nodes, domains: indexDomains(rows.Domains)}
+	d.current.Store(s)
+	return s, nil
+}
+
+// Run keeps the directory fresh until ctx ends, and logs when Postgres goes and returns.
+func (d *Directory) Run(ctx context.Context) {
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { d.refresh.Run(ctx) })
+	parts.Go(func() { d.lookup.Run(ctx) })
+	for away := false; pace.Sleep(ctx, refreshEvery); {
+		err := d.Refresh(ctx)
+		switch {
+		case err != nil && !away && ctx.Err() == nil:
+			d.log.Warn("lost Postgres", "error", err)
+		case err == nil && away:
+			d.log.Info("reached Postgres")
+		}
+		away = err != nil
+		d.forgetExpired()
+	}
+}
+
+// Refresh waits for a read of the database that starts after the call.
+func (d *Directory) Refresh(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, store.CallTimeout)
+	defer cancel()
+	_, err := d.refresh.Wait(ctx)
+	return err
+}
+
+// Installation returns the installation's id.
+func (d *Directory) Installation() feed.Installation { return d.current.Load().installation }
+
+// Domains returns the domains as last read.
+func (d *Directory) Domains() *Domains { return d.current.Load().domains }
+
+// Node returns the node that holds token. Only Postgres can say that there is none,
+// since another origin may have just issued the token.
+func (d *Directory) Node(ctx context.Context, token string) (n store.Node, ok bool, err error) {
+	hash := store.HashSecret(token)
+	if n, ok = d.current.Load().nodes[hash]; ok || token == "" {
+		return n, ok, nil
+	}
+	if err := d.Refresh(ctx); err != nil {
+		return store.Node{}, false, err
+	}
+	n, ok = d.current.Load().nodes[hash]
+	return n, ok, nil
+}

@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"waypost/shared/feed"
+	"waypost/shared/link"
+	"waypost/shared/node"
+)
+
+// WorkspaceID names a workspace.
+type WorkspaceID int64
+
+// Hash is all that is kept of an API key or a node token.
+type Hash [sha256.Size]byte
+
+// HashSecret hashes a key or token. Both are random, so a fast hash is enough.
+func HashSecret(secret string) Hash { return sha256.Sum256([]byte(secret)) }
+
+// APIKey is what a key lets its holder do.
+type APIKey struct {
+	Workspace WorkspaceID
+	Operator  bool
+}
+
+// Node is an edge or a replicator.
+type Node struct {
+	ID   node.ID
+	Name string
+	Kind node.Kind
+}
+
+// Domain is a host that links live on.
+type Domain struct {
+	ID              link.DomainID
+	Host            string
+	Workspace       WorkspaceID
+	Shared, Default bool
+}
+
+// Directory is the small tables that an origin keeps in memory.
+type Directory struct {
+	Installation feed.Installation
+	// Nodes holds those that are not revoked, by their token's hash.
+	Nodes   map[Hash]Node
+	Domains []Domain
+}
+
+// Directory reads the installation's id, nodes and domains.
+func (s *Store) Directory(ctx context.Context) (Directory, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	var d Directory
+	err := onFreshEpoch(ctx, s.feedPool, func() error {
+		d = Directory{Nodes: map[Hash]Node{}}
+		var b pgx.Batch
+		queueHead(&b, &Head{})
+		b.Queue(`SELECT id FROM installation`).QueryRow(func(row pgx.Row) error { return row.Scan(&d.Installation) })
+		b.Queue(`SELECT token_hash, id, name, kind FROM nodes WHERE revoked_at IS NULL`).Query(func(rows pgx.Rows) error {
+			var hash []byte
+			var n Node
+			_, err := pgx.ForEachRow(rows, []any{&hash, &n.ID, &n.Name, &n.Kind}, func() error {
+				d.Nodes[Hash(hash)] = n
+				return nil
+			})
+			return err
+		})
+		b.Queue(`SELECT id, host, workspace_id, shared, is_default FROM domains`).Query(func(rows pgx.Rows) (err error) {
+			d.Domains, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Domain])
+			return err
+		})
+		return s.feedPool.SendBatch(ctx, &b).Close()
+	})
+	if err != nil {
+		return Directory{}, fmt.Errorf("read nodes and domains: %w", err)
+	}
+	return d, nil
+}
+
+// APIKeys returns the keys among hashes that exist and are not revoked.
+func (s *Store) APIKeys(ctx context.Context, hashes []Hash) (map[Hash]APIKey, error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	wanted := make([][]byte, len(hashes))
+	for i := range hashes {
+		wanted[i] = hashes[i][:]
+	}
+	keys := map[Hash]APIKey{}
+	err := onFreshEpoch(ctx, s.feedPool, func() error {
+		rows, _ := s.feedPool.Query(ctx, // rows reports the error
+			`SELECT hash, workspace_id, operator FROM api_keys WHERE hash = ANY($1) AND revoked_at IS NULL`, wanted)
+		var hash []byte
+		var key APIKey
+		_, err := pgx.ForEachRow(rows, []any{&hash, &key.Workspace, &key.Operator}, func() error {
+			keys[Hash(hash)] = key
+			return nil
+		})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("look up API keys: %w", err)
+	}
+	return keys, nil
+}
+
+const insertNode = `INSERT INTO nodes (id, name, kind, token_hash) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
+
+// AddNode enrols a node under a name that no other has.
+func (s *Store) AddNode(ctx context.Context, n Enrolment) error {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	hash := HashSecret(n.Token)
+	tag, err := s.pool.Exec(ctx, insertNode, randomID(), n.Name, n.Kind, hash[:])
+	if err != nil {
+		return fmt.Errorf("add a node: %w", err)
+	}
+	if tag.RowsAffected() == 0 {
+		return &Refusal{Conflict: true, Field: "name", Message: "a node already has this name; choose another"}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"waypost/shared/feed"
+)
+
+// The most rows that one page reads. Bytes usually end a page sooner.
+const (
+	maxPageLinks   = 8192
+	maxPageDomains = 1024
+)
+
+// Head is where the feed stands.
+type Head struct {
+	Installation feed.Installation
+	feed.Position
+	// Ended holds the last number of each earlier epoch. It is fixed within an epoch.
+	Ended map[feed.Epoch]feed.Number
+}
+
+func queueHead(b *pgx.Batch, h *Head) {
+	b.Queue(`SELECT i.id, c.epoch, c.number, c.table_oid = c.tableoid FROM feed_counter c, installation i`).
+		QueryRow(func(row pgx.Row) error {
+			var sameTable bool
+			if err := row.Scan(&h.Installation, &h.Epoch, &h.Number, &sameTable); err != nil {
+				return err
+			}
+			if !sameTable {
+				return errReplaced
+			}
+			return nil
+		})
+}
+
+// readSnapshot runs the queries that queue adds in one snapshot and one round trip.
+func (s *Store) readSnapshot(ctx context.Context, queue func(*pgx.Batch)) error {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	return onFreshEpoch(ctx, s.feedPool, func() error {
+		var b pgx.Batch
+		b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
+		queue(&b)
+		b.Queue(`COMMIT`)
+		return s.feedPool.SendBatch(ctx, &b).Close()
+	})
+}
+
+// Head reads the feed's head. It takes the history from last while the epoch is the same.
+func (s *Store) Head(ctx context.Context, last Head) (Head, error) {
+	var h Head
+	err := s.readSnapshot(ctx, func(b *pgx.Batch) {
+		queueHead(b, &h)
+		b.Queue(`SELECT id, last_number FROM epochs WHERE (SELECT epoch FROM feed_counter) <> $1`, last.Epoch).
+			Query(func(rows pgx.Rows) error {
+				if h.Epoch == last.Epoch {
+					h.Ended = last.Ended
+					return nil
+				}
+				h.Ended = map[feed.Epoch]feed.Number{}
+				var end feed.Position
+				_, err := pgx.ForEachRow(rows, []any{&end.Epoch, &end.Number}, func() error {
+					h.Ended[end.Epoch] = end.Number
+					return nil
+				})
+				return err
+			})
+	})
+	if err != nil {
+		return Head{}, fmt.Errorf("read the feed's head: %w", err)
+	}
+	return h, nil
+}
+
+// pageLinks stops one row past the byte limit, so long destinations that the page has
+// no room for are neither fetched from TOAST nor sent.
+const pageLinks = `
+	SELECT number, id, domain_id, code, url, redirect_status, starts_at, expires_at, forward_query, deleted
+	FROM (
+		SELECT *, sum($3 + octet_length(code) + octet_length(url))
+			OVER (ORDER BY number ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS used
+		FROM (
+			SELECT number, id, domain_id, code, CASE WHEN deleted_at IS NULL THEN url ELSE '' END AS url,
+			       redirect_status, starts_at, expires_at, forward_query, deleted_at IS NOT NULL AS deleted
+			FROM links WHERE number > $1 ORDER BY number LIMIT $2) next
+	) sized
+	WHERE coalesce(used, 0) <= $4 ORDER BY number`
+
+// Changes reads the page that follows a number, without its Prior.
+func (s *Store) Changes(ctx context.Context, after feed.Number) (*feed.Page, error) {
+	var h Head
+	var domains []feed.Domain
+	var links []feed.Row
+	err := s.readSnapshot(ctx, func(b *pgx.Batch) {
+		queueHead(b, &h)
+		b.Queue(`SELECT number, id, host, is_default FROM domains WHERE number > $1 ORDER BY number LIMIT $2`,
+			after, maxPageDomains).Query(func(rows pgx.Rows) (err error) {
+			domains, err = pgx.CollectRows(rows, pgx.RowToStructByPos[feed.Domain])
+			return err
+		})
+		b.Queue(pageLinks, after, maxPageLinks, new(feed.Row).Size(), feed.MaxRowBytes).Query(func(rows pgx.Rows) error {
+			links = nil
+			var r feed.Row
+			_, err := pgx.ForEachRow(rows, []any{
+				&r.Number, &r.ID, &r.Domain, &r.Code, &r.URL, &r.Status,
+				(*instant)(&r.StartsAt), (*instant)(&r.ExpiresAt), &r.ForwardQuery, &r.Deleted,
+			}, func() error {
+				links = append(links, r)
+				return nil
+			})
+			return err
+		})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read changes after %d: %w", after, err)
+	}
+	p := &feed.Page{Installation: h.Installation, Epoch: h.Epoch, From: min(after, h.Number), To: h.Number, Head: h.Number}
+	fillPage(p, domains, links)
+	return p, nil
+}
+
+// fillPage takes rows in number order while they fit, and lowers To if any are left out.
+func fillPage(p *feed.Page, domains []feed.Domain, links []feed.Row) {
+	var d, l, size int
+	for last := p.From; d < len(domains) || l < len(links); {
+		isDomain := l == len(links) || d < len(domains) && domains[d].Number < links[l].Number
+		if isDomain {
+			size += domains[d].Size()
+		} else {
+			size += links[l].Size()
+		}
+		if size > feed.MaxRowBytes {
+			p.To = last
+			break
+		}
+		if isDomain {
+			last = domains[d].Number
+			d++
+		} else {
+			last = links[l].Number
+			l++
+		}
+		// Past the end of a list that its limit cut, there may be rows that were not read.
+		if d == maxPageDomains || l == maxPageLinks {
+			p.To = last
+			break
+		}
+	}
+	p.Domains, p.Links = domains[:d], links[:l]
+}

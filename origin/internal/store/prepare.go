@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"waypost/shared/node"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// ErrUnusable marks a failure of Prepare that waiting will not mend.
+var ErrUnusable = errors.New("cannot use this database")
+
+const (
+	codeKeyBytes   = 32
+	installTimeout = 30 * time.Second
+)
+
+// Setup is what an origin wants to find in its database.
+type Setup struct {
+	// Host names the default domain.
+	Host string
+	// AdminKey supplies the first API key, and is called only for a new installation.
+	AdminKey func() (string, error)
+	Nodes    []Enrolment
+}
+
+// Enrolment is a node to add unless its token is known.
+type Enrolment struct {
+	Name  string
+	Kind  node.Kind
+	Token string
+}
+
+// Prepare migrates the database, creates the installation if there is none, and
+// returns its key for generating codes. Several origins may call it at once.
+func (s *Store) Prepare(ctx context.Context, setup Setup) (codeKey []byte, err error) {
+	// The pools cannot serve yet: their connections check the epoch, which needs the schema.
+	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Postgres: %w", err)
+	}
+	defer conn.Close(ctx)
+	if err := checkServer(ctx, conn); err != nil {
+		return nil, err
+	}
+	if err := s.migrate(ctx); err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
+	defer cancel()
+	if _, err := conn.Exec(ctx, sessionSettings); err != nil {
+		return nil, fmt.Errorf("set up a connection: %w", err)
+	}
+	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+		codeKey, err = install(ctx, tx, setup)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the installation: %w", err)
+	}
+	if err := s.ensureEpoch(ctx, conn); err != nil {
+		return nil, err
+	}
+	if err := s.renameDefaultDomain(ctx, conn, setup.Host); err != nil {
+		return nil, err
+	}
+	for _, n := range setup.Nodes {
+		if err := enrol(ctx, conn, n); err != nil {
+			return nil, err
+		}
+	}
+	return codeKey, nil
+}
+
+func checkServer(ctx context.Context, conn *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	var standby bool
+	if err := conn.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby); err != nil {
+		return fmt.Errorf("check the server: %w", err)
+	}
+	if standby {
+		return errStandby
+	}
+	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
+		return fmt.Errorf("%w: its encoding is %s; create it with ENCODING 'UTF8'", ErrUnusable, encoding)
+	}
+	return nil
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	db := stdlib.OpenDB(*s.pool.Config().ConnConfig)
+	defer db.Close()
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return fmt.Errorf("open the migrations: %w", err)
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return fmt.Errorf("make the migration lock: %w", err)
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, files,
+		goose.WithSessionLocker(locker), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return fmt.Errorf("read the migrations: %w", err)
+	}
+	have, known, err := provider.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("read the schema version: %w", err)
+	}
+	if have > known {
+		return fmt.Errorf("%w: its schema is version %d and this Waypost knows versions up to %d; run a newer Waypost",
+			ErrUnusable, have, known)
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	return nil
+}
+
+func install(ctx context.Context, tx pgx.Tx, setup Setup) ([]byte, error) {
+	// Of two origins that start together, the second waits here and then finds the row.
+	if _, err := tx.Exec(ctx, `LOCK installation IN SHARE ROW EXCLUSIVE MODE`); err != nil {
+		return nil, err
+	}
+	var codeKey []byte
+	if err := tx.QueryRow(ctx, `SELECT code_key FROM installation`).Scan(&codeKey); !errors.Is(err, pgx.ErrNoRows) {
+		return codeKey, err
+	}
+	adminKey, err := setup.AdminKey()
+	if err != nil {
+		return nil, fmt.Errorf("%w without a first API key: %w", ErrUnusable, err)
+	}
+	codeKey = make([]byte, codeKeyBytes)
+	_, _ = rand.Read(codeKey) // documented never to fail
+	hash := HashSecret(adminKey)
+	_, err = tx.Exec(ctx, `
+		WITH i AS (INSERT INTO installation (id, code_key) VALUES ($1, $2)),
+		     c AS (INSERT INTO feed_counter (number) VALUES (1)),
+		     w AS (INSERT INTO workspaces (name) VALUES ('default') RETURNING id),
+		     k AS (INSERT INTO api_keys (workspace_id, name, hash, operator) SELECT id, 'admin', $3, true FROM w)
+		INSERT INTO domains (number, host, workspace_id, shared, is_default) SELECT 1, $4, id, true, true FROM w`,
+		randomID(), codeKey, hash[:], setup.Host)
+	return codeKey, err
+}
+
+// renameDefaultDomain keeps the domain's id, so its links move with it.
+func (s *Store) renameDefaultDomain(ctx context.Context, conn *pgx.Conn, host string) error {
+	tag, err := conn.Exec(ctx, `
+		WITH c AS (
+			UPDATE feed_counter SET number = number + 1
+			WHERE EXISTS (SELECT FROM domains WHERE is_default AND host <> $1) RETURNING number)
+		UPDATE domains SET host = $1, number = c.number FROM c WHERE is_default`, host)
+	if err != nil {
+		return fmt.Errorf("rename the default domain to %s: %w", host, err)
+	}
+	if tag.RowsAffected() > 0 {
+		s.log.Info("renamed the default domain", "host", host)
+		s.signalCommit()
+	}
+	return nil
+}
+
+// enrol adds a node. A name in use gets a suffix, since its holder may still be running.
+func enrol(ctx context.Context, conn *pgx.Conn, n Enrolment) error {
+	id, hash := randomID(), HashSecret(n.Token)
+	for _, name := range []string{n.Name, n.Name + "-" + strconv.FormatInt(id, 36)} {
+		// Once the token is in the table, by now or from before, this does nothing.
+		if _, err := conn.Exec(ctx, insertNode, id, name, n.Kind, hash[:]); err != nil {
+			return fmt.Errorf("enrol node %s: %w", n.Name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+// Package store keeps the origin's data in PostgreSQL. No other package holds SQL.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// CallTimeout bounds every call, so that a frozen Postgres is an error and not a hang.
+const CallTimeout = 5 * time.Second
+
+// ErrNotFound reports a link that does not exist in the caller's workspace.
+var ErrNotFound = errors.New("no such link")
+
+const (
+	// The timeouts free what a stalled origin holds. An acknowledged write must be on
+	// disk, whatever the server's default.
+	sessionSettings = `SET jit = off; SET lock_timeout = '10s'; SET statement_timeout = '30s';
+		SET idle_in_transaction_session_timeout = '30s';
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';`
+	// The writer and the feed only ever want an index. A plan cached while links was
+	// small would otherwise scan it throughout a bulk load.
+	indexedSettings = sessionSettings + `SET enable_seqscan = off; SET enable_bitmapscan = off;
+		SET plan_cache_mode = force_generic_plan; SET lock_timeout = '5s'; SET statement_timeout = '5s';
+		SET idle_in_transaction_session_timeout = '4s';`
+
+	feedConns = 4
+)
+
+// Store is the origin's database. Call Prepare before anything else.
+type Store struct {
+	// The writer and the feed have pools of their own, so that slow searches starve neither.
+	pool, writePool, feedPool *pgxpool.Pool
+
+	log     *slog.Logger
+	queue   chan *write
+	commits chan struct{}
+	metrics writerMetrics
+}
+
+// Open returns a store for the database at url. It does not connect yet.
+func Open(url string, log *slog.Logger, metrics prometheus.Registerer) (*Store, error) {
+	cfg, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("read the Postgres URL: %w", err)
+	}
+	if cfg.ConnConfig.ConnectTimeout == 0 {
+		cfg.ConnConfig.ConnectTimeout = CallTimeout
+	}
+	cfg.PingTimeout = time.Second
+	cfg.MinConns, cfg.MinIdleConns = 0, 0
+
+	s := &Store{
+		log: log, queue: make(chan *write, maxQueued), commits: make(chan struct{}, 1),
+		metrics: newWriterMetrics(metrics),
+	}
+	if s.pool, err = s.newPool(cfg, max(cfg.MaxConns, 8), sessionSettings); err != nil {
+		return nil, err
+	}
+	if s.writePool, err = s.newPool(cfg, 1, indexedSettings); err != nil {
+		return nil, err
+	}
+	if s.feedPool, err = s.newPool(cfg, feedConns, indexedSettings); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) newPool(base *pgxpool.Config, size int32, settings string) (*pgxpool.Pool, error) {
+	cfg := base.Copy()
+	cfg.MaxConns = size
+	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+		defer cancel()
+		if _, err := conn.Exec(ctx, settings); err != nil {
+			return fmt.Errorf("set up a connection: %w", err)
+		}
+		return s.ensureEpoch(ctx, conn)
+	}
+	pool, err := pgxpool.NewWithConfig(context.Background(), cfg)
+	if err != nil {
+		return nil, fmt.Errorf("make a connection pool: %w", err)
+	}
+	return pool, nil
+}
+
+// Close closes every connection.
+func (s *Store) Close() {
+	var closing sync.WaitGroup
+	for _, pool := range []*pgxpool.Pool{s.pool, s.writePool, s.feedPool} {
+		closing.Go(pool.Close)
+	}
+	closing.Wait()
+}
+
+// Commits signals that the feed has moved. Signals that nobody has taken merge into one.
+func (s *Store) Commits() <-chan struct{} { return s.commits }
+
+func (s *Store) signalCommit() {
+	select {
+	case s.commits <- struct{}{}:
+	default:
+	}
+}
+
+// randomID returns a positive number that nothing has used before, restores included.
+func randomID() int64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // documented never to fail
+	return max(int64(binary.BigEndian.Uint64(b[:])>>1), 1)
+}

@@ -1,0 +1,137 @@
+// Package origin is the role that owns Postgres. It serves the API and the change
+// feed, and counts the clicks that edges publish.
+package origin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"waypost/origin/internal/api"
+	"waypost/origin/internal/changes"
+	"waypost/origin/internal/destination"
+	"waypost/origin/internal/directory"
+	"waypost/origin/internal/store"
+	"waypost/shared/bus"
+	"waypost/shared/node"
+)
+
+const defaultMaxURLBytes = 8192
+
+// Config is an origin's settings.
+type Config struct {
+	Listener    net.Listener
+	PostgresURL string
+	Bus         bus.Access
+	// BaseURL, such as http://localhost:8080, names the default domain.
+	BaseURL string
+	// AdminKey is called only while the installation is being created, before that
+	// commits. It returns the first API key, which it has already stored durably.
+	AdminKey func() (string, error)
+	// LocalNodes are enrolled at the start, unless their token is known.
+	LocalNodes []LocalNode
+	// MaxURLBytes bounds destinations. Zero means 8,192, and the most is 32,768.
+	MaxURLBytes int
+	// Schemes are allowed in destinations besides the usual ones.
+	Schemes []string
+	Version string
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// LocalNode is an edge or replicator that runs beside the origin.
+type LocalNode struct {
+	Name  string
+	Kind  node.Kind
+	Token string
+}
+
+// NewKey returns a new API key.
+func NewKey() string { return directory.NewKey() }
+
+// NewNodeToken returns a new token for an edge or a replicator.
+func NewNodeToken() string { return directory.NewNodeToken() }
+
+// Origin is one origin process. Several may share a database.
+type Origin struct {
+	cfg       Config
+	setup     store.Setup
+	store     *store.Store
+	directory *directory.Directory
+	changes   *changes.Reader
+	api       *api.API
+}
+
+// New checks cfg and returns an origin that has not yet connected to anything.
+func New(cfg Config) (*Origin, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	if cfg.Metrics == nil {
+		cfg.Metrics = prometheus.NewRegistry()
+	}
+	base, err := api.ParseBase(cfg.BaseURL)
+	if err != nil {
+		return nil, err
+	}
+	checker, err := destination.NewChecker(cmp.Or(cfg.MaxURLBytes, defaultMaxURLBytes), cfg.Schemes)
+	if err != nil {
+		return nil, err
+	}
+	st, err := store.Open(cfg.PostgresURL, cfg.Logger, cfg.Metrics)
+	if err != nil {
+		return nil, err
+	}
+
+	o := &Origin{
+		cfg: cfg, setup: store.Setup{Host: base.Host, AdminKey: cfg.AdminKey},
+		store: st, directory: directory.New(st, cfg.Logger), changes: changes.NewReader(st),
+	}
+	for _, n := range cfg.LocalNodes {
+		o.setup.Nodes = append(o.setup.Nodes, store.Enrolment(n))
+	}
+	o.api = api.New(api.Config{
+		Store: st, Directory: o.directory, Changes: o.changes, Checker: checker, Base: base,
+		BusURLs: cfg.Bus.NodeURLs, Ready: o.Ready,
+		Version: cmp.Or(cfg.Version, "dev"), Logger: cfg.Logger, Metrics: cfg.Metrics,
+	})
+	return o, nil
+}
+
+func (c *Config) check() error {
+	switch {
+	case c.Listener == nil:
+		return errors.New("the origin needs a listener")
+	case c.PostgresURL == "":
+		return errors.New("the origin needs a Postgres URL")
+	case len(c.Bus.URLs) == 0:
+		return errors.New("the origin needs a NATS URL")
+	case c.AdminKey == nil:
+		return errors.New("the origin needs a source for its first API key")
+	}
+	for _, n := range c.LocalNodes {
+		if n.Name == "" || n.Token == "" || n.Kind != node.Edge && n.Kind != node.Replicator {
+			return fmt.Errorf("local node %q needs a name, a token and the kind edge or replicator", n.Name)
+		}
+	}
+	return nil
+}
+
+// Ready reports whether the origin can reach its migrated database. Callers share one
+// paced query, so the check is safe to leave open to anyone.
+func (o *Origin) Ready(ctx context.Context) error {
+	if !o.api.Started() {
+		return api.ErrStarting
+	}
+	if o.directory.Refresh(ctx) != nil {
+		// The cause names users and hosts, so it goes only to the log.
+		return errors.New("the origin cannot reach Postgres")
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"waypost/origin/internal/busauth"
+	"waypost/origin/internal/codes"
+	"waypost/origin/internal/ingest"
+	"waypost/origin/internal/store"
+	"waypost/shared/bus"
+	"waypost/shared/node"
+	"waypost/shared/ops"
+	"waypost/shared/pace"
+)
+
+const (
+	drainTimeout   = 10 * time.Second
+	maxHeaderBytes = 32 << 10
+	// identifyTimeout is within the time that NATS waits for a verdict on a node.
+	identifyTimeout = time.Second
+	sweepEvery      = time.Minute
+	sweepPause      = 20 * time.Millisecond
+)
+
+// Run serves until ctx ends, then drains. It waits out the absence of Postgres or
+// NATS, and fails only on what waiting cannot mend, such as a schema that is too new.
+func (o *Origin) Run(ctx context.Context) error {
+	defer o.store.Close()
+	// The workers outlive the HTTP server, whose last requests still need them.
+	workCtx, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer stopWork()
+		return ops.Serve(ctx, o.newServer(), o.cfg.Listener, drainTimeout)
+	})
+	group.Go(func() error {
+		generator, err := o.prepare(ctx)
+		if generator == nil {
+			return err
+		}
+		return o.work(workCtx, generator)
+	})
+	return group.Wait()
+}
+
+func (o *Origin) newServer() *http.Server {
+	return &http.Server{
+		Handler:           o.api,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(o.cfg.Logger.Handler(), slog.LevelWarn),
+	}
+}
+
+// prepare waits for a usable database. It returns neither result if ctx ends first.
+func (o *Origin) prepare(ctx context.Context) (*codes.Generator, error) {
+	var codeKey []byte
+	var unusable error
+	interrupted := pace.Retry(ctx, func(ctx context.Context) (err error) {
+		codeKey, err = o.store.Prepare(ctx, o.setup)
+		if errors.Is(err, store.ErrUnusable) {
+			unusable = err
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return o.directory.Load(ctx)
+	}, func(err error) { o.cfg.Logger.Info("waiting for Postgres", "error", err) })
+	if interrupted != nil || unusable != nil {
+		return nil, unusable
+	}
+	return codes.NewGenerator(codeKey, o.store.ClaimBlock)
+}
+
+// work opens the API and runs all that stands behind it until ctx ends.
+func (o *Origin) work(ctx context.Context, generator *codes.Generator) error {
+	conn, err := bus.Connect(o.cfg.Bus.URLs, o.cfg.Logger, nats.Name("origin"))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if o.cfg.Bus.IssuerSeed != "" {
+		stop, err := busauth.Serve(conn, o.cfg.Bus, o.identify, o.cfg.Logger)
+		if err != nil {
+			return fmt.Errorf("vouch for nodes on NATS: %w", err)
+		}
+		defer stop()
+	}
+
+	var workers sync.WaitGroup
+	workers.Go(func() { o.store.RunWriter(ctx) })
+	workers.Go(func() { o.directory.Run(ctx) })
+	workers.Go(func() { o.changes.Run(ctx) })
+	workers.Go(func() { o.announceCommits(ctx, conn) })
+	workers.Go(func() { o.sweep(ctx) })
+	workers.Go(func() { ingest.New(conn, o.store, o.cfg.Logger, o.cfg.Metrics).Run(ctx) })
+	o.api.Start(generator)
+	workers.Wait()
+	return nil
+}
+
+func (o *Origin) identify(token string) (node.ID, node.Kind, bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), identifyTimeout)
+	defer cancel()
+	n, ok, _ := o.directory.Node(ctx, token) // a node that is refused in an outage tries again
+	return n.ID, n.Kind, ok
+}
+
+// announceCommits wakes the replicators. They also poll, so a lost message costs only time.
+func (o *Origin) announceCommits(ctx context.Context, conn *nats.Conn) {
+	for {
+		select {
+		case <-o.store.Commits():
+			_ = conn.Publish(bus.Commits, nil)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (o *Origin) sweep(ctx context.Context) {
+	for {
+		more, err := o.store.SweepIdempotencyKeys(ctx)
+		if err != nil && ctx.Err() == nil {
+			o.cfg.Logger.Warn("could not sweep", "error", err)
+		}
+		wait := sweepEvery
+		if more {
+			wait = sweepPause
+		}
+		if !pace.Sleep(ctx, wait) {
+			return
+		}
+	}
+}
