@@ -49,6 +49,10 @@ type poller struct {
 	start    time.Time
 	open     int
 	draining bool
+	// connected are new connections, whose requests go out together before the next wait.
+	// A client's side of a connection costs more than the server's, so requests sent one
+	// by one would each wake the server, and the time measured would be that of waking.
+	connected []*slot
 }
 
 func driveCheapest(ctx context.Context, cfg *Config, addr netip.AddrPort, result *Result) error {
@@ -85,6 +89,12 @@ func (p *poller) run(ctx context.Context) error {
 			p.sweep(now)
 			nextSweep = now + retryPause
 		}
+		for _, s := range p.connected {
+			if s.state == sending { // Unless the sweep timed it out.
+				p.send(s)
+			}
+		}
+		p.connected = p.connected[:0]
 		if p.draining && p.open == 0 {
 			return nil
 		}
@@ -136,14 +146,13 @@ func (p *poller) begin(s *slot) {
 	}
 	s.request, s.link = p.visitor.next(s.request)
 	s.began, s.sent, s.received = time.Since(p.start), 0, s.received[:0]
-	if s.state == idle {
-		if err := p.connect(s); err != nil {
-			p.fail(s, err)
-			return
-		}
+	if s.state != idle {
+		p.send(s)
+	} else if err := p.connect(s); err != nil {
+		p.fail(s, err)
+	} else {
+		p.connected = append(p.connected, s)
 	}
-	// A loopback handshake is over when connect returns, so writing at once saves a wait.
-	p.send(s)
 }
 
 func (p *poller) connect(s *slot) error {

@@ -40,7 +40,8 @@ func serve(t *testing.T, handler http.HandlerFunc) *server {
 }
 
 func redirect(w http.ResponseWriter, r *http.Request) {
-	http.Redirect(w, r, "https://example.com"+r.URL.Path, http.StatusFound)
+	w.Header().Set("Location", "https://example.com"+r.URL.Path)
+	w.WriteHeader(http.StatusFound)
 }
 
 // runUntil sends load until the server has seen that many requests.

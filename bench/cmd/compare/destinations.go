@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// destinations makes a seeded mix of the URLs that people shorten, about 90 bytes on
+// destinations makes a seeded mix of the URLs that people shorten, about 80 bytes on
 // average, each already as a browser would write it.
 type destinations struct {
 	random *rand.Rand

@@ -113,7 +113,7 @@ func (s *Serve) Start(ctx context.Context) error {
 
 // PostgresPID returns the id of the private PostgreSQL's main process.
 func (s *Serve) PostgresPID() (int, error) {
-	text, err := os.ReadFile(filepath.Join(s.Data, "postgres", "postmaster.pid"))
+	text, err := os.ReadFile(filepath.Join(s.Data, "postgres", "data", "postmaster.pid"))
 	if err != nil {
 		return 0, fmt.Errorf("find PostgreSQL: %w", err)
 	}
