@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-
-	"waypost/shared/node"
 )
 
 // Connect returns a connection that keeps trying for ever, also if the first attempt
@@ -35,9 +33,4 @@ func Connect(urls []string, log *slog.Logger, opts ...nats.Option) (*nats.Conn, 
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	return conn, nil
-}
-
-// ConnectNode connects to the bus named in a welcome, signing in with the node's token.
-func ConnectNode(w node.Welcome, token string, log *slog.Logger) (*nats.Conn, error) {
-	return Connect(w.BusURLs, log, nats.Name(w.Name), nats.Token(token), nats.CustomInboxPrefix(inbox(w.ID)))
 }

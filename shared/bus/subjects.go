@@ -5,6 +5,7 @@ package bus
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"waypost/shared/node"
 )
@@ -22,6 +23,9 @@ const (
 
 	clicksPrefix = "waypost.clicks."
 )
+
+// Heartbeat is the longest that a replicator stays silent while it can reach the origin.
+const Heartbeat = 500 * time.Millisecond
 
 // Clicks returns the subject for one edge's batches.
 func Clicks(edge node.ID) string { return clicksPrefix + strconv.FormatInt(int64(edge), 10) }

@@ -1,0 +1,133 @@
+// Package cache keeps the most clicked rows in memory, in ristretto, and sees to it
+// that a row is never served after the replica has replaced it.
+package cache
+
+import (
+	"fmt"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/ristretto/v2"
+
+	"waypost/shared/feed"
+	"waypost/shared/link"
+)
+
+const (
+	// entryOverhead is what ristretto spends on an entry besides its value.
+	entryOverhead = 130
+	typicalRow    = 120
+	stripeCount   = 1024
+)
+
+// Cache holds encoded rows by the hash of their key.
+type Cache struct {
+	rows *ristretto.Cache[uint64, string]
+	seed maphash.Seed
+
+	// stripes counts invalidations for a slice of the key space, twice each: it is odd
+	// while one is under way. Ristretto applies Set and Del later, from a queue, so in
+	// that time its content cannot be trusted.
+	stripes [stripeCount]atomic.Uint64
+	// fills makes "the stripe is unchanged, so Set" one step, so that no Set can be
+	// queued behind the Del that was meant to remove it.
+	fills sync.RWMutex
+	// invalidations admits one Invalidate or Clear at a time.
+	invalidations sync.Mutex
+}
+
+// New returns a cache that takes about size bytes.
+func New(size int64) (*Cache, error) {
+	rows, err := ristretto.NewCache(&ristretto.Config[uint64, string]{
+		NumCounters:        max(4*size/(entryOverhead+typicalRow), 64),
+		MaxCost:            size,
+		BufferItems:        1024, // each full buffer wakes a goroutine
+		IgnoreInternalCost: true,
+		KeyToHash:          func(hash uint64) (uint64, uint64) { return hash, 0 },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("make a cache of %d bytes: %w", size, err)
+	}
+	return &Cache{rows: rows, seed: maphash.MakeSeed()}, nil
+}
+
+// Close stops the cache's goroutines.
+func (c *Cache) Close() { c.rows.Close() }
+
+func (c *Cache) hash(key link.Key) uint64 {
+	return maphash.String(c.seed, key.Code) + uint64(key.Domain) //nolint:gosec // any bits will do
+}
+
+// Get fills row and reports whether key was cached. It does not allocate.
+func (c *Cache) Get(key link.Key, row *feed.Row) bool {
+	hash := c.hash(key)
+	if c.stripes[hash%stripeCount].Load()%2 == 1 {
+		return false
+	}
+	encoded, ok := c.rows.Get(hash)
+	return ok && row.Decode(encoded) == nil && row.Key == key // two keys may share a hash
+}
+
+// Fill returns what read returns, and caches it unless it is empty or may have been
+// replaced meanwhile.
+func (c *Cache) Fill(key link.Key, read func() (string, error)) (string, error) {
+	hash := c.hash(key)
+	stripe := &c.stripes[hash%stripeCount]
+	before := stripe.Load()
+	encoded, err := read()
+	if err != nil || encoded == "" || before%2 == 1 {
+		return encoded, err
+	}
+	c.fills.RLock()
+	defer c.fills.RUnlock()
+	if stripe.Load() == before {
+		c.rows.Set(hash, encoded, int64(len(encoded))+entryOverhead)
+	}
+	return encoded, nil
+}
+
+// Invalidate runs commit, which replaces or removes keys in the replica. From before it
+// starts until the old rows have left the cache, Get misses them and Fill keeps nothing.
+func (c *Cache) Invalidate(keys []link.Key, commit func()) {
+	if len(keys) == 0 {
+		commit()
+		return
+	}
+	var touched [stripeCount]bool
+	for _, key := range keys {
+		touched[c.hash(key)%stripeCount] = true
+	}
+	c.bypassed(func(stripe int) bool { return touched[stripe] }, func() {
+		commit()
+		for _, key := range keys {
+			c.rows.Del(c.hash(key))
+		}
+		c.rows.Wait()
+	})
+}
+
+// Clear is Invalidate for every key.
+func (c *Cache) Clear(commit func()) {
+	c.bypassed(func(int) bool { return true }, func() {
+		commit()
+		c.rows.Clear()
+	})
+}
+
+func (c *Cache) bypassed(touched func(stripe int) bool, work func()) {
+	c.invalidations.Lock()
+	defer c.invalidations.Unlock()
+	step := func() {
+		c.fills.Lock()
+		defer c.fills.Unlock()
+		for i := range c.stripes {
+			if touched(i) {
+				c.stripes[i].Add(1)
+			}
+		}
+	}
+	step()
+	work()
+	step()
+}

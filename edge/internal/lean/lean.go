@@ -1,0 +1,43 @@
+// Package lean is the edge's listener. On Linux it waits for sockets itself, lets an
+// Inline answer the requests that need no waiting, and hands only the others to the
+// HTTP server, which gives the connection back once it is idle. So a hot redirect costs
+// one read and one write, and an idle connection costs no goroutine and no buffer.
+// Elsewhere it is the standard listener.
+package lean
+
+import (
+	"net"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Inline answers requests for one goroutine, and must never wait.
+type Inline interface {
+	// Answer is given the bytes of one read. If they are a whole request that it can
+	// answer, it appends the response to dst and says whether the connection stays open.
+	// Otherwise it returns nil, having changed nothing.
+	Answer(dst, request []byte) (response []byte, keepAlive bool)
+}
+
+// Config tunes a listener.
+type Config struct {
+	// NewInline is called once for each core. If it is nil, as it must be when the bytes
+	// are not plain HTTP, the server gets every connection and keeps it.
+	NewInline func(lane uint64) Inline
+	// ReadTimeout is how long a new connection may stay silent, IdleTimeout how long one
+	// may rest between requests, and WriteTimeout how long a response may take.
+	ReadTimeout, IdleTimeout, WriteTimeout time.Duration
+	// ReservedFiles is how many descriptors connections must leave to the rest of the process.
+	ReservedFiles int
+	// Shed counts the connections that were closed to make room for new ones.
+	Shed prometheus.Counter
+}
+
+// SetIdle tells the listener whether the server is between requests on conn. If it reads
+// while it is, it has nothing buffered, so the listener takes the connection back.
+func SetIdle(conn net.Conn, idle bool) {
+	if c, ok := conn.(interface{ setIdle(bool) }); ok {
+		c.setIdle(idle)
+	}
+}

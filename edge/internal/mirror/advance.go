@@ -1,0 +1,99 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"waypost/edge/internal/replica"
+	"waypost/shared/feed"
+	"waypost/shared/node"
+)
+
+// Source is the origin's change feed.
+type Source interface {
+	Changes(ctx context.Context, q node.ChangesQuery) (*feed.Page, error)
+}
+
+// Advance applies the origin's next page, and reports whether the replica in use is then
+// caught up. When the origin's history is not the replica's, or the replica is damaged,
+// further calls fill a new replica beside it and swap that in.
+func (m *Mirror) Advance(ctx context.Context, source Source) (caughtUp bool, err error) {
+	live, target := m.live.Load(), m.next.Load()
+	if target == nil {
+		target = live
+	}
+	asked := target.Status()
+	page, err := source.Changes(ctx, node.ChangesQuery{After: feed.Position{Epoch: asked.Epoch, Number: asked.Position}})
+	if err != nil {
+		return false, err
+	}
+	if err := m.Admit(page.Installation); err != nil {
+		return false, err
+	}
+	err = target.ApplyAnswer(asked, page)
+	if damage := target.store.Damage(); damage != nil {
+		return false, m.rebuild(damage)
+	}
+	switch {
+	case errors.Is(err, replica.ErrDiverged):
+		return false, m.rebuild(err)
+	case err != nil, !target.Status().CaughtUp():
+		return false, err
+	case target != live:
+		err = m.swap(live, target)
+	}
+	return err == nil, err
+}
+
+// Admit returns an error if this edge holds the links of another installation.
+func (m *Mirror) Admit(installation feed.Installation) error {
+	if ours := m.Status().Installation; ours != 0 && ours != installation {
+		return replica.ErrForeign
+	}
+	return nil
+}
+
+// rebuild starts an empty replica beside the one in use, in place of any earlier attempt.
+func (m *Mirror) rebuild(reason error) error {
+	live := m.live.Load()
+	number := live.number + 1
+	abandoned := m.next.Load()
+	if abandoned != nil {
+		number = abandoned.number + 1
+	}
+	if err := makeUnfinished(folder(m.dir, number)); err != nil {
+		return fmt.Errorf("start a new replica: %w", err)
+	}
+	next, err := m.open(number)
+	if err != nil {
+		return err
+	}
+	m.next.Store(next)
+	m.log.Error("rebuilding the replica; the old one is kept, since it may be the last copy of some links",
+		"reason", reason, "old", folder(m.dir, live.number))
+	if abandoned != nil {
+		return errors.Join(abandoned.store.Close(), os.RemoveAll(folder(m.dir, abandoned.number)))
+	}
+	return nil
+}
+
+func (m *Mirror) swap(old, next *generation) error {
+	if err := next.store.Sync(); err != nil {
+		return fmt.Errorf("swap the new replica in: %w", err)
+	}
+	if err := markFinished(folder(m.dir, next.number)); err != nil {
+		return fmt.Errorf("swap the new replica in: %w", err)
+	}
+	m.cache.Clear(func() { m.live.Store(next) })
+	m.next.Store(nil)
+	m.log.Info("the rebuilt replica is in use")
+
+	m.using.Lock()
+	m.using.Unlock() //nolint:gocritic,staticcheck // waits out those who still use the old store
+	if err := old.store.Close(); err != nil {
+		m.log.Warn("cannot close the old replica", "error", err)
+	}
+	return nil
+}

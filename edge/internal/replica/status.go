@@ -1,0 +1,66 @@
+package replica
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"waypost/shared/feed"
+	"waypost/shared/wire"
+)
+
+// formatVersion covers the keys and values of a replica.
+const formatVersion = 1
+
+// Status is where a replica stands in the feed. It is stored with the rows it describes.
+type Status struct {
+	Installation feed.Installation `json:"installation"`
+	Epoch        feed.Epoch        `json:"epoch"`
+	// Position is the number up to which every page has been applied.
+	Position feed.Number `json:"position"`
+	// Head is the highest head on any page applied.
+	Head feed.Number `json:"head"`
+	// Loaded says that the replica has been caught up at least once.
+	Loaded bool `json:"loaded"`
+}
+
+// CaughtUp reports whether every link that existed at Position has been seen. A page
+// short of its head does not show that: it omits links that were edited again later.
+func (s Status) CaughtUp() bool { return s.Epoch != 0 && s.Position >= s.Head }
+
+// Continues reports whether page, which the origin read after the replica had reached s,
+// comes from a history that includes everything the replica has seen.
+func (s Status) Continues(page *feed.Page) bool {
+	switch s.Epoch {
+	case 0:
+		return true
+	case page.Epoch:
+		return s.Head <= page.Head
+	default:
+		return page.Prior.Epoch == s.Epoch && s.Head <= page.Prior.Number
+	}
+}
+
+type storedStatus struct {
+	Format int `json:"format"`
+	Status
+}
+
+func (s Status) encode() string {
+	data, _ := json.Marshal(storedStatus{Format: formatVersion, Status: s}) // only numbers and booleans
+	return string(data)
+}
+
+func decodeStatus(data string) (Status, error) {
+	if data == "" {
+		return Status{}, nil
+	}
+	var s storedStatus
+	if err := json.Unmarshal([]byte(data), &s); err != nil {
+		return Status{}, fmt.Errorf("read the replica's status: %w", err)
+	}
+	if s.Format != formatVersion {
+		return Status{}, fmt.Errorf("the replica has %w %d, and this binary reads version %d; upgrade Waypost",
+			wire.ErrVersion, s.Format, formatVersion)
+	}
+	return s.Status, nil
+}

@@ -1,0 +1,55 @@
+package web
+
+import (
+	"strings"
+	"unsafe"
+
+	"github.com/valyala/fasthttp"
+)
+
+// target is what a request asks for. Its strings share fasthttp's buffers, so whoever
+// keeps one past the response must copy it.
+type target struct {
+	// host is in lower case, without port, brackets or final dot.
+	host string
+	// path and query are as they were sent.
+	path, query string
+}
+
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see target
+
+// bytesOf is for fasthttp calls that only read their argument.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) } //nolint:gosec // never written
+
+func parseTarget(req *fasthttp.RequestHeader) target {
+	uri, _, _ := strings.Cut(view(req.RequestURI()), "#")
+	path, query, _ := strings.Cut(uri, "?")
+	if _, rest, absolute := strings.Cut(path, "://"); absolute && path[0] != '/' {
+		_, path, _ = strings.Cut(rest, "/") // fasthttp has taken the authority as the Host
+		path = "/" + path
+	}
+	return target{host: hostname(view(req.Host())), path: path, query: query}
+}
+
+func hostname(host string) string {
+	if inner, bracketed := strings.CutPrefix(host, "["); bracketed {
+		host, _, _ = strings.Cut(inner, "]")
+		return host
+	}
+	host, _, _ = strings.Cut(host, ":")
+	return strings.ToLower(strings.TrimSuffix(host, "."))
+}
+
+// isAutomatic reports a request that software made without a person's click.
+func isAutomatic(req *fasthttp.RequestHeader) bool {
+	if !req.IsGet() {
+		return true
+	}
+	for _, name := range [...]string{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"} {
+		value := view(req.PeekCanonical(bytesOf(name)))
+		if strings.HasPrefix(value, "prefetch") || strings.HasPrefix(value, "preview") {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,126 @@
+// Package web answers visitors over HTTP.
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+
+	"waypost/edge/internal/lean"
+	"waypost/edge/internal/record"
+	"waypost/edge/internal/resolve"
+	"waypost/shared/ops"
+)
+
+const (
+	maxHeaderBytes = 32 << 10
+	// requestLineBytes is the room that the request line has beside full headers.
+	requestLineBytes = 8 << 10
+	maxBodyBytes     = 64 << 10
+
+	readTimeout  = 10 * time.Second
+	writeTimeout = 10 * time.Second
+	// idleTimeout outlasts the minute for which load balancers keep a connection, so that they close first.
+	idleTimeout  = 75 * time.Second
+	drainTimeout = 5 * time.Second
+
+	// reservedFiles keeps descriptors for two replicas, the spool, the bus and the origin.
+	reservedFiles = 640
+)
+
+var errDraining = errors.New("shutting down")
+
+// Config is what a Server needs.
+type Config struct {
+	Resolver *resolve.Resolver
+	Recorder *record.Recorder
+	// CanAnswer says whether the edge has links to answer with.
+	CanAnswer ops.Readiness
+	Logger    *slog.Logger
+	Metrics   prometheus.Registerer
+}
+
+// Server is an edge's HTTP server.
+type Server struct {
+	resolver  *resolve.Resolver
+	recorder  *record.Recorder
+	canAnswer ops.Readiness
+	log       *slog.Logger
+	metrics   *metrics
+	pages     pages
+	exchanges sync.Pool
+	// draining fails readiness, and closes each connection with its next response.
+	draining atomic.Bool
+}
+
+// New returns a server that is not yet listening.
+func New(cfg Config) *Server {
+	return &Server{
+		resolver: cfg.Resolver, recorder: cfg.Recorder, canAnswer: cfg.CanAnswer, log: cfg.Logger,
+		metrics: newMetrics(cfg.Metrics), pages: newPages(),
+		exchanges: sync.Pool{New: func() any { return new(exchange) }},
+	}
+}
+
+// Ready returns nil if a load balancer should send visitors here.
+func (s *Server) Ready(ctx context.Context) error {
+	if s.draining.Load() {
+		return errDraining
+	}
+	return s.canAnswer(ctx)
+}
+
+// Serve answers on ln until ctx ends and the requests under way have been answered.
+func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
+	ln, err := lean.Listen(ln, lean.Config{
+		NewInline:   s.newInline,
+		ReadTimeout: readTimeout, IdleTimeout: idleTimeout, WriteTimeout: writeTimeout,
+		ReservedFiles: reservedFiles, Shed: s.metrics.shed,
+	})
+	if err != nil {
+		return err
+	}
+	server := s.newHTTPServer()
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(ln) }()
+	select {
+	case err := <-stopped:
+		return errors.Join(fmt.Errorf("serve visitors: %w", err), ln.Close())
+	case <-ctx.Done():
+	}
+
+	s.draining.Store(true)
+	_ = ln.Close() // Shutdown would miss a listener that Serve has not yet taken up
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.ShutdownWithContext(drain); errors.Is(err, context.DeadlineExceeded) {
+		s.log.Warn("stopped waiting for slow clients")
+	}
+	return <-stopped
+}
+
+func (s *Server) newHTTPServer() *fasthttp.Server {
+	return &fasthttp.Server{
+		Handler: s.handle, ErrorHandler: s.handleUnreadable,
+		ConnState: func(conn net.Conn, state fasthttp.ConnState) {
+			lean.SetIdle(conn, state == fasthttp.StateIdle)
+		},
+		ReadBufferSize: maxHeaderBytes + requestLineBytes, MaxRequestBodySize: maxBodyBytes,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		NoDefaultServerHeader: true, NoDefaultContentType: true, DisablePreParseMultipartForm: true,
+		Logger: silent{},
+	}
+}
+
+// silent drops fasthttp's messages: they are about visitors' connections, and hold their addresses.
+type silent struct{}
+
+func (silent) Printf(string, ...any) {}

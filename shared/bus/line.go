@@ -1,0 +1,83 @@
+package bus
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"waypost/shared/node"
+	"waypost/shared/pace"
+)
+
+// welcomeInterval is how often a node that is off the bus asks whether the bus has moved.
+const welcomeInterval = 2 * time.Second
+
+// Line keeps a node on the bus, wherever the origin says that is.
+type Line struct {
+	// Welcome asks the origin who the node is and where the bus is.
+	Welcome func(context.Context) (node.Welcome, error)
+	Token   string
+	// Subscribe is called once for each new connection.
+	Subscribe func(*nats.Conn) error
+	Logger    *slog.Logger
+
+	current atomic.Pointer[Conn]
+}
+
+// Conn is a node's connection to the bus.
+type Conn struct {
+	*nats.Conn
+	Node node.ID
+}
+
+// Conn returns the connection while it is up, and otherwise nil.
+func (l *Line) Conn() *Conn {
+	if c := l.current.Load(); c != nil && c.IsConnected() {
+		return c
+	}
+	return nil
+}
+
+// Run keeps the line up until ctx ends.
+func (l *Line) Run(ctx context.Context) {
+	defer l.replace(nil)
+	var joined node.Welcome
+	join := func(ctx context.Context) error {
+		w, err := l.Welcome(ctx)
+		if err != nil {
+			return err
+		}
+		if c := l.current.Load(); c != nil && !c.IsClosed() && reflect.DeepEqual(w, joined) {
+			return nil // the client is already trying the right servers
+		}
+		conn, err := Connect(w.BusURLs, l.Logger, nats.Name(w.Name), nats.Token(l.Token), nats.CustomInboxPrefix(inbox(w.ID)))
+		if err != nil {
+			return err
+		}
+		if err := l.Subscribe(conn); err != nil {
+			conn.Close()
+			return err
+		}
+		joined = w
+		l.replace(&Conn{Conn: conn, Node: w.ID})
+		return nil
+	}
+	for {
+		if l.Conn() == nil {
+			_ = pace.Retry(ctx, join, func(err error) { l.Logger.Info("waiting to join the bus", "reason", err) })
+		}
+		if !pace.Sleep(ctx, pace.Jitter(welcomeInterval)) {
+			return
+		}
+	}
+}
+
+func (l *Line) replace(c *Conn) {
+	if old := l.current.Swap(c); old != nil {
+		old.Close()
+	}
+}
