@@ -58,6 +58,8 @@ func (a *API) problem(err error) error {
 		return huma.Error404NotFound("no such link; codes are matched exactly, and a link on another domain needs ?domain=")
 	case errors.Is(err, store.ErrKeyReused):
 		return invalid("header.Idempotency-Key", err.Error())
+	case errors.Is(err, store.ErrCodesUsedUp):
+		return problemAt(http.StatusConflict, "body.alias", store.ErrCodesUsedUp.Error())
 	case errors.Is(err, ErrStarting):
 		return a.tryLater("starting", err.Error()+"; try again shortly")
 	case errors.Is(err, store.ErrBusy), errors.Is(err, directory.ErrBusy), errors.Is(err, errBatchesBusy):

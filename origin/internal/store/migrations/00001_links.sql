@@ -87,8 +87,8 @@ CREATE TABLE idempotency_keys (
     workspace_id bigint NOT NULL,
     key          text COLLATE "C" NOT NULL,
     request_hash bytea NOT NULL,
-    outcomes     jsonb NOT NULL,
+    outcomes     json NOT NULL, -- not jsonb, which refuses an escaped NUL
     created_at   timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (key, workspace_id)
 );
-CREATE INDEX idempotency_keys_age ON idempotency_keys USING btree (created_at);
+CREATE INDEX idempotency_keys_age ON idempotency_keys (created_at);
