@@ -1,6 +1,7 @@
 package busauth_test
 
 import (
+	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
@@ -43,7 +44,8 @@ func serve(t *testing.T, access bus.Access, identify func(string) (node.ID, node
 
 func signIn(t *testing.T, access bus.Access, id node.ID, token string) *nats.Conn {
 	t.Helper()
-	conn, err := bus.ConnectNode(node.Welcome{ID: id, BusURLs: access.NodeURLs}, token, slog.New(slog.DiscardHandler))
+	conn, err := bus.Connect(access.NodeURLs, slog.New(slog.DiscardHandler),
+		nats.Token(token), nats.CustomInboxPrefix(fmt.Sprint("waypost.inbox.", id)))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn

@@ -42,7 +42,9 @@ func TestThePermutationNeverChanges(t *testing.T) {
 }
 
 func TestKeyAndPrefixEachChangeTheOrder(t *testing.T) {
-	tail := func(key string, prefix byte) string { return take(t, generatorFrom(t, key, Block{prefix, 0}), 1)[0][1:] }
+	tail := func(key string, prefix byte) string {
+		return take(t, generatorFrom(t, key, Block{prefix, 0}), 1)[0][1:]
+	}
 	assert.NotEqual(t, tail(testKey, 'A'), tail(testKey, 'B'))
 	assert.NotEqual(t, tail(testKey, 'A'), tail(strings.ToUpper(testKey), 'A'))
 }
@@ -69,16 +71,16 @@ func TestConcurrentCodesAreDistinctAndNeverAnAlias(t *testing.T) {
 }
 
 func TestABlockIsUsedUpBeforeTheNextAndAFailedClaimIsRetried(t *testing.T) {
-	away, claims := errors.New("database away"), 0
+	away, claims := errors.New("database away"), int32(0)
 	g, err := NewGenerator([]byte(testKey), func(context.Context) (Block, error) {
 		if claims++; claims == 2 {
 			return Block{}, away
 		}
-		return Block{'A', int32(claims)}, nil
+		return Block{'A', claims}, nil
 	})
 	require.NoError(t, err)
 	take(t, g, BlockSize)
-	assert.Equal(t, 1, claims)
+	assert.EqualValues(t, 1, claims)
 	_, err = g.Next(t.Context())
 	require.ErrorIs(t, err, away)
 	take(t, g, 1)

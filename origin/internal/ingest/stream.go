@@ -20,14 +20,13 @@ const (
 
 	maxStreamBytes = 1 << 30
 	minStreamBytes = 4 << 20
-	setUpTimeout   = 5 * time.Second
+	// requestTimeout is short because a cluster without a leader does not answer at all.
+	requestTimeout = 2 * time.Second
 )
 
 // setUp creates the stream and the consumer that all origins share, or brings them up to date.
 func setUp(ctx context.Context, conn *nats.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, setUpTimeout)
-	defer cancel()
-	js, err := jetstream.New(conn)
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout))
 	if err != nil {
 		return fmt.Errorf("use JetStream: %w", err)
 	}

@@ -12,7 +12,10 @@ import (
 )
 
 // ErrCodesUsedUp reports that every prefix is as full as it may get.
-var ErrCodesUsedUp = errors.New("every prefix of generated codes is 1% used, and more would make codes easy to guess; choose an alias")
+var ErrCodesUsedUp = error(&Refusal{
+	Field:   "alias",
+	Message: "every prefix of generated codes is 1% used, and more would make codes easy to guess; choose an alias",
+})
 
 // blocksPerPrefix keeps a guess at a code from hitting more than once in a hundred tries.
 const blocksPerPrefix = codes.BlocksPerPrefix / 100
