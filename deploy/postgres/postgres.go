@@ -140,6 +140,11 @@ func (s *Server) Run(ctx context.Context) error {
 	if err := s.Init(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
+	s.supervise(ctx)
+	return nil
+}
+
+func (s *Server) supervise(ctx context.Context) {
 	for backoff := minBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
 		began := time.Now()
 		err := s.runPostmaster(ctx)
@@ -155,7 +160,6 @@ func (s *Server) Run(ctx context.Context) error {
 		case <-time.After(backoff):
 		}
 	}
-	return nil
 }
 
 // IgnoreEnvironment removes the PG* variables from this process. Clients read them for

@@ -35,6 +35,7 @@ func (s *Server) runPostmaster(ctx context.Context) error {
 		select {
 		case <-poll.C:
 			if s.accepting(postmaster.process.Pid) {
+				s.output.forgetTail() // how it started will not explain how it ends
 				s.ready.Store(true)
 				poll.Stop()
 			}
