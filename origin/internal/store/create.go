@@ -74,7 +74,7 @@ func (c *Creation) newAttempt(ctx context.Context) (*attempt, error) {
 		if d.Link.Code == "" {
 			code, err := c.NextCode(ctx)
 			if err != nil {
-				return nil, fmt.Errorf("generate a code: %w", err)
+				return nil, err
 			}
 			a.keys[i].Code = code
 		}

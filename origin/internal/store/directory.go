@@ -55,7 +55,7 @@ func (s *Store) Directory(ctx context.Context) (Directory, error) {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
 	var d Directory
-	err := onFreshEpoch(ctx, s.feedPool, func() error {
+	err := s.onFreshEpoch(ctx, s.feedPool, func() error {
 		d = Directory{Nodes: map[Hash]Node{}}
 		var b pgx.Batch
 		queueHead(&b, &Head{})
@@ -90,7 +90,7 @@ func (s *Store) APIKeys(ctx context.Context, hashes []Hash) (map[Hash]APIKey, er
 		wanted[i] = hashes[i][:]
 	}
 	keys := map[Hash]APIKey{}
-	err := onFreshEpoch(ctx, s.feedPool, func() error {
+	err := s.onFreshEpoch(ctx, s.feedPool, func() error {
 		rows, _ := s.feedPool.Query(ctx, // rows reports the error
 			`SELECT hash, workspace_id, operator FROM api_keys WHERE hash = ANY($1) AND revoked_at IS NULL`, wanted)
 		var hash []byte

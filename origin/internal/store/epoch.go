@@ -64,11 +64,12 @@ func (s *Store) ensureEpoch(ctx context.Context, conn *pgx.Conn) error {
 
 // onFreshEpoch runs try, which must be safe to repeat. If its connection had died or
 // the tables were replaced, it runs once more on a new one, which checks the epoch.
-func onFreshEpoch(ctx context.Context, pool *pgxpool.Pool, try func() error) error {
+func (s *Store) onFreshEpoch(ctx context.Context, pool *pgxpool.Pool, try func() error) error {
 	err := try()
 	if err == nil || ctx.Err() != nil || isDataError(err) {
 		return err
 	}
 	pool.Reset()
+	s.pool.Reset() // its connections are likely dead too, and its callers do not retry
 	return try()
 }

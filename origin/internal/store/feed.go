@@ -41,7 +41,7 @@ func queueHead(b *pgx.Batch, h *Head) {
 func (s *Store) readSnapshot(ctx context.Context, queue func(*pgx.Batch)) error {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	return onFreshEpoch(ctx, s.feedPool, func() error {
+	return s.onFreshEpoch(ctx, s.feedPool, func() error {
 		var b pgx.Batch
 		b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 		queue(&b)

@@ -38,7 +38,7 @@ func (s *Store) transact(ctx context.Context, group []*write) ([]error, error) {
 	var conn *pgxpool.Conn
 	var tx *transaction
 	// The pool closes a connection that comes back mid-transaction, which rolls it back.
-	err := onFreshEpoch(ctx, s.writePool, func() (err error) {
+	err := s.onFreshEpoch(ctx, s.writePool, func() (err error) {
 		if conn, err = s.writePool.Acquire(ctx); err != nil {
 			return err
 		}
