@@ -40,12 +40,13 @@ func folder(dir string, generation int) string { return filepath.Join(dir, strco
 // makeUnfinished makes an empty replica folder that never exists without its marker.
 func makeUnfinished(path string) error {
 	draft := path + ".new"
-	return errors.Join(
-		os.RemoveAll(path),
-		os.MkdirAll(draft, 0o700),
-		os.WriteFile(filepath.Join(draft, unfinishedMarker), nil, 0o600),
-		os.Rename(draft, path),
-	)
+	if err := errors.Join(os.RemoveAll(path), os.MkdirAll(draft, 0o700)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(draft, unfinishedMarker), nil, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 func markFinished(path string) error {
