@@ -139,6 +139,10 @@ func (s *Spool) tail(onDisk bool) *Part {
 func (s *Spool) write(frames []byte) error {
 	p := s.tail(true)
 	if p == nil {
+		// The folder may have been removed, or the disk too full for it at the start.
+		if err := os.MkdirAll(s.dir, 0o700); err != nil {
+			return err
+		}
 		s.lastNumber++
 		p = &Part{path: filepath.Join(s.dir, fmt.Sprintf(nameFormat, s.lastNumber)), growing: true}
 	}
