@@ -1,0 +1,142 @@
+package web
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"waypost/edge/internal/feedtest"
+	"waypost/edge/internal/follow"
+	"waypost/edge/internal/mirror"
+	"waypost/edge/internal/record"
+	"waypost/edge/internal/resolve"
+	"waypost/edge/internal/spool"
+	"waypost/shared/clicks"
+	"waypost/shared/feed"
+	"waypost/shared/link"
+)
+
+const (
+	patience = 30 * time.Second
+	menuURL  = "https://example.com/menu"
+)
+
+// fixture is a server on a loopback port whose origin starts with one link, menu.
+type fixture struct {
+	*Server
+	origin *feedtest.Log
+	mirror *mirror.Mirror
+	addr   string
+	// batches keeps the first batches that are sealed.
+	batches chan []byte
+}
+
+func newFixture(t testing.TB) *fixture {
+	log := slog.New(slog.DiscardHandler)
+	m, err := mirror.Open(t.TempDir(), 1<<20, log)
+	require.NoError(t, err)
+	ln := listen(t)
+	f := &fixture{origin: feedtest.New(1), mirror: m, addr: ln.Addr().String(), batches: make(chan []byte, 64)}
+	f.origin.Put("menu", menuURL)
+	follower := follow.New(m, f.origin, log, nil)
+	recorder := record.New(func(b spool.Batch) {
+		select {
+		case f.batches <- b.Data:
+		default:
+		}
+	}, prometheus.NewCounter(prometheus.CounterOpts{Name: "dropped"}))
+	f.Server = New(Config{
+		Resolver: resolve.New(m, follower, nil), Recorder: recorder, Logger: log,
+		CanAnswer: func(context.Context) error { return nil },
+	})
+	var wg sync.WaitGroup
+	wg.Go(func() { follower.Run(t.Context()) })
+	wg.Go(func() { recorder.Run(t.Context()) })
+	wg.Go(func() { assert.NoError(t, f.Serve(t.Context(), ln)) })
+	t.Cleanup(func() {
+		wg.Wait()
+		assert.NoError(t, m.Close())
+	})
+	f.warm(t, feedtest.Key("menu"))
+	require.Eventually(t, func() bool { return m.Status().Loaded }, patience, time.Millisecond)
+	return f
+}
+
+func listen(t testing.TB) net.Listener {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	return ln
+}
+
+// warm waits until key is in the cache.
+func (f *fixture) warm(t testing.TB, key link.Key) {
+	require.Eventually(t, func() bool {
+		found, _ := f.mirror.Read(key, new(feed.Row))
+		return found && f.mirror.Cached(key, new(feed.Row))
+	}, patience, time.Millisecond)
+}
+
+// clicks waits for the next n recorded clicks.
+func (f *fixture) clicks(t *testing.T, n int) (all []clicks.Click) {
+	for len(all) < n {
+		select {
+		case data := <-f.batches:
+			var b clicks.Batch
+			require.NoError(t, b.Decode(data))
+			all = append(all, b.Clicks...)
+		case <-time.After(patience):
+			require.Len(t, all, n)
+		}
+	}
+	return all
+}
+
+// request spells out an HTTP/1.1 request, for the default domain unless the first header is a Host.
+func request(line string, headers ...string) string {
+	if len(headers) == 0 || !strings.HasPrefix(headers[0], "Host:") {
+		headers = append([]string{"Host: " + feedtest.DefaultHost}, headers...)
+	}
+	return line + " HTTP/1.1\r\n" + strings.Join(headers, "\r\n") + "\r\n\r\n"
+}
+
+// converse sends pieces on one connection, half-closes it, and returns all that came back.
+func converse(t testing.TB, addr string, pieces ...string) string {
+	conn, err := net.Dial("tcp", addr)
+	require.NoError(t, err)
+	defer conn.Close()
+	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	for i, piece := range pieces {
+		if i > 0 {
+			time.Sleep(2 * time.Millisecond) // only makes separate reads likely
+		}
+		_, _ = io.WriteString(conn, piece) // the server may have refused already
+	}
+	_ = conn.(*net.TCPConn).CloseWrite()
+	answer, err := io.ReadAll(conn)
+	require.NotErrorIs(t, err, os.ErrDeadlineExceeded)
+	return string(answer)
+}
+
+type reply struct {
+	status int
+	header http.Header
+}
+
+func (f *fixture) ask(t *testing.T, line string, headers ...string) reply {
+	resp, err := http.ReadResponse(bufio.NewReader(strings.NewReader(converse(t, f.addr, request(line, headers...)))), nil)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	return reply{resp.StatusCode, resp.Header}
+}
