@@ -79,7 +79,7 @@ type client struct {
 func dial(t *testing.T, l *listener, first string) client {
 	conn, err := net.Dial("tcp", l.Addr().String())
 	require.NoError(t, err)
-	t.Cleanup(func() { conn.Close() })
+	t.Cleanup(func() { _ = conn.Close() })
 	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
 	return client{conn.(*net.TCPConn), t, bufio.NewReader(conn)}.say(first)
 }
