@@ -13,8 +13,13 @@ import (
 )
 
 const (
-	blockCacheSize = 8 << 20 // ristretto holds the hot rows, and the kernel the files
-	memTableSize   = 8 << 20
+	memTableSize = 8 << 20
+	// Pebble takes its two memtables out of this. The rest is for indexes and filters:
+	// ristretto holds the hot rows, and the kernel the files.
+	blockCacheSize = 2*memTableSize + 16<<20
+	// settleAfter is how long writes must pause before a well-filled memtable is flushed,
+	// which spares every later read a search of it.
+	settleAfter = 300 * time.Millisecond
 	// MaxOpenFiles is how many descriptors a store keeps.
 	MaxOpenFiles = 256
 )
@@ -32,7 +37,8 @@ func (s *Store) openPebble(readOnly bool) error {
 		},
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // later levels inherit it
-	// A click should not pay for decompressing the forty rows beside its own.
+	// A click should not pay for reading or decompressing many rows beside its own.
+	opts.Levels[0].BlockSize, opts.Levels[0].IndexBlockSize = 1<<10, 256<<10
 	opts.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	s.db, s.readOnly = nil, readOnly
 	return s.survive(func() (err error) {
@@ -67,9 +73,17 @@ func (s *Store) flushLoop() {
 	if s.readOnly && !s.becomeWritable() {
 		return
 	}
-	for {
+	for unsettled := 0; ; {
+		var settle <-chan time.Time
+		if unsettled > memTableSize/8 {
+			settle = time.After(settleAfter)
+		}
 		select {
 		case <-s.pending:
+		case <-settle:
+			unsettled = 0
+			_ = s.survive(func() error { _, err := s.db.AsyncFlush(); return err }) // the next commit meets any fault
+			continue
 		case <-s.closing:
 			return
 		}
@@ -86,6 +100,7 @@ func (s *Store) flushLoop() {
 		s.flushing = nil
 		s.mu.Unlock()
 		close(b.flushed)
+		unsettled += b.size
 	}
 }
 

@@ -93,10 +93,11 @@ func (f *Follower) Run(ctx context.Context) {
 // Push takes an encoded page from the bus.
 func (f *Follower) Push(data []byte) {
 	page, err := feed.DecodePage(data)
-	if err == nil {
-		err = f.mirror.ApplyPushed(page)
-	}
 	if err != nil {
+		// Any node can have NATS send a stray reply here. If it was a page, the next one shows the gap.
+		return
+	}
+	if err := f.mirror.ApplyPushed(page); err != nil {
 		f.gaps.Inc()
 		select {
 		case f.gap <- struct{}{}:

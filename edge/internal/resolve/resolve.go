@@ -59,7 +59,7 @@ func (r *Resolver) Cached(host, code string, row *feed.Row) bool {
 // Resolve fills row with the link for code on host. Nowhere with no error means that
 // there is no such link; an error means that the edge cannot know.
 func (r *Resolver) Resolve(ctx context.Context, host, code string, row *feed.Row) (Tier, error) {
-	if tier, err := r.held(host, code, row); tier != Nowhere || err != nil {
+	if tier, err := r.Held(host, code, row); tier != Nowhere || err != nil {
 		return tier, err
 	}
 	spellings := link.Spellings(code)
@@ -75,14 +75,15 @@ func (r *Resolver) Resolve(ctx context.Context, host, code string, row *feed.Row
 		return Nowhere, unconfirmed
 	}
 	for _, spelling := range spellings {
-		if tier, err := r.held(host, spelling, row); tier != Nowhere || err != nil {
+		if tier, err := r.Held(host, spelling, row); tier != Nowhere || err != nil {
 			return tier, err
 		}
 	}
 	return Nowhere, unconfirmed
 }
 
-func (r *Resolver) held(host, code string, row *feed.Row) (Tier, error) {
+// Held fills row if the exact code is in memory or on disk. It calls nobody.
+func (r *Resolver) Held(host, code string, row *feed.Row) (Tier, error) {
 	domain, ok := r.mirror.Domain(host)
 	if !ok {
 		return Nowhere, nil

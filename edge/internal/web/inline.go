@@ -15,8 +15,16 @@ import (
 // noBody is the ContentLength of a request with neither a length nor an encoding.
 const noBody = -2
 
+// A read of the replica that the kernel serves from memory takes microseconds. One that
+// takes longer than slowRead went to the device, and kept other visitors waiting; such
+// reads are left to the server's goroutines for slowReadPenalty times as long.
+const (
+	slowRead        = 150 * time.Microsecond
+	slowReadPenalty = 10
+)
+
 // inline answers the commonest request without fasthttp's server: one whole HTTP/1.1 GET
-// or HEAD of a cached link that redirects. It uses that server's parser and writer and
+// or HEAD of a held link that redirects. It uses that server's parser and writer and
 // the same redirect step, and declines everything else, so the two cannot disagree.
 type inline struct {
 	server *Server
@@ -26,6 +34,8 @@ type inline struct {
 	uri    fasthttp.URI
 	resp   fasthttp.ResponseHeader
 	exchange
+	// diskAfter is when the replica may next be read inline.
+	diskAfter time.Time
 }
 
 func (s *Server) newInline(lane uint64) lean.Inline {
@@ -46,12 +56,13 @@ func (in *inline) Answer(dst, request []byte) (response []byte, keepAlive bool) 
 		return nil, false
 	}
 	t, now := parseTarget(&in.req), time.Now()
-	if !in.server.resolver.Cached(t.host, link.FromPath(t.path), &in.row) {
+	tier := in.find(t, now)
+	if tier == resolve.Nowhere {
 		return nil, false
 	}
 	in.resp.Reset()
 	in.resp.SetNoDefaultContentType(true)
-	if in.server.redirect(&in.exchange, t, &in.req, &in.resp, resolve.Cache, now, now) != 0 {
+	if in.server.redirect(&in.exchange, t, &in.req, &in.resp, tier, now, now) != 0 {
 		return nil, false
 	}
 	keepAlive = !in.req.ConnectionClose() && !in.server.draining.Load()
@@ -59,6 +70,23 @@ func (in *inline) Answer(dst, request []byte) (response []byte, keepAlive bool) 
 		in.resp.SetConnectionClose()
 	}
 	return in.resp.AppendBytes(dst), keepAlive
+}
+
+func (in *inline) find(t target, now time.Time) resolve.Tier {
+	resolver, code := in.server.resolver, link.FromPath(t.path)
+	if now.Before(in.diskAfter) {
+		if resolver.Cached(t.host, code, &in.row) {
+			return resolve.Cache
+		}
+		return resolve.Nowhere
+	}
+	tier, _ := resolver.Held(t.host, code, &in.row) // the server meets the same error, and answers it
+	if tier != resolve.Cache {
+		if took := time.Since(now); took > slowRead {
+			in.diskAfter = now.Add(took + min(took*slowReadPenalty, time.Second))
+		}
+	}
+	return tier
 }
 
 // parse reports whether request is exactly one request of the kind that is answered inline.
