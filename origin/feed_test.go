@@ -123,7 +123,7 @@ func TestPagesEndAtTheirByteAndRowLimits(t *testing.T) {
 func TestCommitsAreAnnounced(t *testing.T) {
 	s := newSite(t)
 	c := s.start()
-	conn, err := bus.Connect(s.nats.Access().URLs, s.config().Logger)
+	conn, err := bus.Connect(s.nats.Access().Endpoint, s.config().Logger)
 	require.NoError(t, err)
 	defer conn.Close()
 	sub, err := conn.SubscribeSync(bus.Commits)

@@ -98,7 +98,7 @@ func New(cfg Config) (*Origin, error) {
 	}
 	o.api = api.New(api.Config{
 		Store: st, Directory: o.directory, Changes: o.changes, Checker: checker, Base: base,
-		BusURLs: cfg.Bus.NodeURLs, Ready: o.Ready,
+		Bus: cfg.Bus.Nodes, Ready: o.Ready,
 		Version: cmp.Or(cfg.Version, "dev"), Logger: cfg.Logger, Metrics: cfg.Metrics,
 	})
 	return o, nil

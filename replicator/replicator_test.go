@@ -32,7 +32,7 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case o.down.Load():
 		w.WriteHeader(http.StatusServiceUnavailable)
 	case r.URL.Path == node.WelcomePath:
-		_ = json.NewEncoder(w).Encode(node.Welcome{Installation: 1, ID: 1, BusURLs: o.busURLs})
+		_ = json.NewEncoder(w).Encode(node.Welcome{Installation: 1, ID: 1, Bus: node.Bus{URLs: o.busURLs}})
 	default:
 		page := feed.Page{Installation: 1, Epoch: 1, From: q.After.Number, Head: feed.Number(o.head.Load())}
 		if page.From == node.Latest {
@@ -45,12 +45,12 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func TestTheFeedIsPublishedInOrderThroughOutages(t *testing.T) {
 	server, log := testenv.OpenNATS(t), slog.New(slog.DiscardHandler)
-	o := &origin{busURLs: server.Access().NodeURLs}
+	o := &origin{busURLs: server.Access().Nodes.URLs}
 	o.head.Store(100)
 	api := httptest.NewServer(o)
 	t.Cleanup(api.Close)
 
-	conn, err := bus.Connect(o.busURLs, log)
+	conn, err := bus.Connect(bus.Endpoint{Bus: node.Bus{URLs: o.busURLs}}, log)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	sub, err := conn.SubscribeSync(bus.Feed)

@@ -20,6 +20,7 @@ import (
 
 	"waypost/deploy/internal/durable"
 	"waypost/shared/bus"
+	"waypost/shared/node"
 )
 
 const (
@@ -188,8 +189,8 @@ func (s *Server) Access() bus.Access {
 	private := public
 	private.User = url.UserPassword(originUser, s.password)
 	return bus.Access{
-		URLs:       []string{private.String()},
-		NodeURLs:   []string{public.String()},
+		Endpoint:   bus.Endpoint{Bus: node.Bus{URLs: []string{private.String()}}},
+		Nodes:      node.Bus{URLs: []string{public.String()}},
 		IssuerSeed: s.issuerSeed,
 		Account:    server.DEFAULT_GLOBAL_ACCOUNT,
 	}

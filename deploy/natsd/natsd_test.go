@@ -27,7 +27,7 @@ func TestOnlyTheOriginGetsInUnasked(t *testing.T) {
 	s := started(t, t.TempDir())
 	access := s.Access()
 	assert.True(t, s.running.Addr().(*net.TCPAddr).IP.IsLoopback())
-	assert.NotContains(t, access.NodeURLs[0], s.password)
+	assert.NotContains(t, access.Nodes.URLs[0], s.password)
 	assert.True(t, s.running.JetStreamConfig().SyncAlways)
 	assert.EqualValues(t, maxStoreBytes, s.running.JetStreamConfig().MaxStore)
 
@@ -39,7 +39,7 @@ func TestOnlyTheOriginGetsInUnasked(t *testing.T) {
 	require.NoError(t, origin.Flush())
 
 	for _, credentials := range []nats.Option{nats.Name("none"), nats.Token("unknown"), nats.UserInfo(originUser, "wrong")} {
-		_, err := nats.Connect(access.NodeURLs[0], credentials, nats.Timeout(time.Minute))
+		_, err := nats.Connect(access.Nodes.URLs[0], credentials, nats.Timeout(time.Minute))
 		assert.ErrorIs(t, err, nats.ErrAuthorization)
 	}
 }
@@ -49,7 +49,7 @@ func TestReusesItsPortWhenFree(t *testing.T) {
 	first := started(t, dir)
 	first.Stop()
 	second := started(t, dir)
-	assert.Equal(t, first.Access().NodeURLs, second.Access().NodeURLs)
+	assert.Equal(t, first.Access().Nodes.URLs, second.Access().Nodes.URLs)
 	assert.NotEqual(t, first.Access().IssuerSeed, second.Access().IssuerSeed)
 	second.Stop()
 

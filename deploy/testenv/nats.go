@@ -11,6 +11,7 @@ import (
 
 	"waypost/deploy/natsd"
 	"waypost/shared/bus"
+	"waypost/shared/node"
 )
 
 // NATSServer is a NATS server with JetStream that belongs to one test.
@@ -107,5 +108,6 @@ func (o *openServer) Stop() {
 }
 
 func (o *openServer) Access() bus.Access {
-	return bus.Access{URLs: []string{o.url}, NodeURLs: []string{o.url}}
+	open := node.Bus{URLs: []string{o.url}}
+	return bus.Access{Endpoint: bus.Endpoint{Bus: open}, Nodes: open}
 }

@@ -21,6 +21,9 @@ type Line struct {
 	// Welcome asks the origin who the node is and where the bus is.
 	Welcome func(context.Context) (node.Welcome, error)
 	Token   string
+	// Own, if it has URLs, takes the place of the bus that the origin names. It is for a
+	// node with NATS credentials of its own.
+	Own Endpoint
 	// Subscribe is called once for each new connection.
 	Subscribe func(*nats.Conn) error
 	Logger    *slog.Logger
@@ -45,16 +48,20 @@ func (l *Line) Conn() *Conn {
 // Run keeps the line up until ctx ends.
 func (l *Line) Run(ctx context.Context) {
 	defer l.replace(nil)
-	var joined node.Welcome
+	var joined Endpoint
 	join := func(ctx context.Context) error {
 		w, err := l.Welcome(ctx)
 		if err != nil {
 			return err
 		}
-		if c := l.current.Load(); c != nil && !c.IsClosed() && reflect.DeepEqual(w, joined) {
+		to := l.Own
+		if len(to.URLs) == 0 {
+			to.Bus = w.Bus
+		}
+		if c := l.current.Load(); c != nil && !c.IsClosed() && c.Node == w.ID && reflect.DeepEqual(to, joined) {
 			return nil // the client is already trying the right servers
 		}
-		conn, err := Connect(w.BusURLs, l.Logger, nats.Name(w.Name), nats.Token(l.Token), nats.CustomInboxPrefix(inbox(w.ID)))
+		conn, err := Connect(to, l.Logger, nats.Name(w.Name), nats.Token(l.Token), nats.CustomInboxPrefix(inbox(w.ID)))
 		if err != nil {
 			return err
 		}
@@ -62,13 +69,13 @@ func (l *Line) Run(ctx context.Context) {
 			conn.Close()
 			return err
 		}
-		joined = w
+		joined = to
 		l.replace(&Conn{Conn: conn, Node: w.ID})
 		return nil
 	}
 	for {
 		if l.Conn() == nil {
-			_ = pace.Retry(ctx, join, func(err error) { l.Logger.Info("waiting to join the bus", "reason", err) })
+			_ = pace.Retry(ctx, join, func(err error) { l.Logger.Info("not on the bus", "reason", err) })
 		}
 		if !pace.Sleep(ctx, pace.Jitter(welcomeInterval)) {
 			return

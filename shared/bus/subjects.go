@@ -13,6 +13,8 @@ import (
 const (
 	// Feed carries encoded feed pages from replicators to edges. An empty page is a heartbeat.
 	Feed = "waypost.feed"
+	// Hot carries the encoded keys of the hot set from replicators to edges, every HotInterval.
+	Hot = "waypost.hot"
 	// Commits carries an empty message from an origin after it commits a change, so
 	// that replicators need not poll.
 	Commits = "waypost.commits"
@@ -26,6 +28,9 @@ const (
 
 // Heartbeat is the longest that a replicator stays silent while it can reach the origin.
 const Heartbeat = 500 * time.Millisecond
+
+// HotInterval is how often a replicator publishes the hot set.
+const HotInterval = 5 * time.Second
 
 // Clicks returns the subject for one edge's batches.
 func Clicks(edge node.ID) string { return clicksPrefix + strconv.FormatInt(int64(edge), 10) }
@@ -42,7 +47,7 @@ func inbox(id node.ID) string { return "waypost.inbox." + strconv.FormatInt(int6
 // Permissions returns the only subjects that a node may publish and subscribe to.
 func Permissions(kind node.Kind, id node.ID) (publish, subscribe []string) {
 	if kind == node.Replicator {
-		return []string{Feed}, []string{Commits}
+		return []string{Feed, Hot}, []string{Commits}
 	}
-	return []string{Clicks(id)}, []string{Feed, inbox(id) + ".>"}
+	return []string{Clicks(id)}, []string{Feed, Hot, inbox(id) + ".>"}
 }

@@ -31,6 +31,7 @@ const (
 	rowForwardsQuery
 	rowStarts
 	rowExpires
+	rowPinned
 	rowFlagLimit
 )
 
@@ -49,7 +50,7 @@ func flag(set bool, bit int) int {
 // Append appends the row's encoding. A deleted link leaves its destination behind.
 func (r *Row) Append(dst []byte) []byte {
 	dst = wire.AppendInt(dst, flag(r.Deleted, rowDeleted)|flag(r.ForwardQuery, rowForwardsQuery)|
-		flag(!r.StartsAt.IsZero(), rowStarts)|flag(!r.ExpiresAt.IsZero(), rowExpires))
+		flag(!r.StartsAt.IsZero(), rowStarts)|flag(!r.ExpiresAt.IsZero(), rowExpires)|flag(r.Pinned, rowPinned))
 	dst = wire.AppendInt(dst, r.Number)
 	dst = wire.AppendInt(dst, r.ID)
 	dst = wire.AppendInt(dst, r.Domain)
@@ -82,7 +83,7 @@ func (r *Row) Decode(data string) error {
 	r.Code = in.Text()
 	r.Status = int(in.Int())
 	r.URL = in.Text()
-	r.Deleted, r.ForwardQuery = flags&rowDeleted != 0, flags&rowForwardsQuery != 0
+	r.Deleted, r.ForwardQuery, r.Pinned = flags&rowDeleted != 0, flags&rowForwardsQuery != 0, flags&rowPinned != 0
 	if flags&rowStarts != 0 {
 		r.StartsAt = time.UnixMicro(in.Int()).UTC()
 	}

@@ -27,7 +27,9 @@ type Link struct {
 	// StartsAt and ExpiresAt are zero when unset, and precise to the microsecond.
 	StartsAt, ExpiresAt time.Time
 	ForwardQuery        bool
-	Deleted             bool
+	// Pinned asks every edge to hold the link, also one that cannot hold them all.
+	Pinned  bool
+	Deleted bool
 }
 
 // State is where a link is in its life.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"waypost/shared/feed"
+	"waypost/shared/link"
 	"waypost/shared/wire"
 )
 
@@ -29,16 +30,17 @@ const (
 
 // Client calls the origin as one node.
 type Client struct {
-	origin, token string
-	http          *http.Client
+	origin, host, token string
+	http                *http.Client
 }
 
 // NewClient returns a client for the origin at the given http or https URL.
 func NewClient(origin, token string) (*Client, error) {
-	if u, err := url.Parse(origin); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	u, err := url.Parse(origin)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fmt.Errorf("origin %q is not an http or https URL such as http://127.0.0.1:8081", origin)
 	}
-	return &Client{origin: strings.TrimRight(origin, "/"), token: token, http: &http.Client{
+	return &Client{origin: strings.TrimRight(origin, "/"), host: u.Hostname(), token: token, http: &http.Client{
 		Timeout: callTimeout,
 		Transport: &http.Transport{
 			Proxy:                 http.ProxyFromEnvironment,
@@ -65,8 +67,26 @@ func (c *Client) Welcome(ctx context.Context) (Welcome, error) {
 	if err := json.Unmarshal(body, &w); err != nil {
 		return w, fmt.Errorf("read the origin's welcome: %w", err)
 	}
+	w.Bus.URLs = reachable(w.Bus.URLs, c.host)
 	return w, nil
 }
+
+// reachable returns the bus's URLs as they look from a node that knows the origin as host.
+func reachable(urls []string, host string) (usable []string) {
+	for _, raw := range urls {
+		u, err := url.Parse(raw)
+		if err != nil || isLoopback(u.Hostname()) && !isLoopback(host) {
+			continue // that would be this machine, and not the origin's
+		}
+		if net.ParseIP(u.Hostname()).IsUnspecified() {
+			u.Host = net.JoinHostPort(host, u.Port())
+		}
+		usable = append(usable, u.String())
+	}
+	return usable
+}
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // Changes returns the next page of the feed.
 func (c *Client) Changes(ctx context.Context, q ChangesQuery) (*feed.Page, error) {
@@ -75,6 +95,43 @@ func (c *Client) Changes(ctx context.Context, q ChangesQuery) (*feed.Page, error
 		return nil, err
 	}
 	return feed.DecodePage(body)
+}
+
+// Lookup reads up to feed.MaxLookupKeys links from the database.
+func (c *Client) Lookup(ctx context.Context, keys []link.Key) (*feed.Lookup, error) {
+	body, err := c.call(ctx, http.MethodPost, LookupPath, feed.EncodeKeys(keys))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := feed.DecodeLookup(body)
+	if err == nil && (answer.Answered < 1 || answer.Answered > len(keys)) {
+		return nil, fmt.Errorf("the origin answered %d of %d keys: %w", answer.Answered, len(keys), wire.ErrMalformed)
+	}
+	return answer, err
+}
+
+// Hot returns the hot set, most clicked first.
+func (c *Client) Hot(ctx context.Context) ([]link.Key, error) {
+	body, err := c.call(ctx, http.MethodGet, HotPath, nil)
+	if err != nil {
+		return nil, err
+	}
+	return feed.DecodeKeys(body, feed.MaxHotKeys)
+}
+
+// Report tells the origin how this edge is doing.
+func (c *Client) Report(ctx context.Context, r Report) error {
+	body, err := json.Marshal(r)
+	if err == nil {
+		_, err = c.call(ctx, http.MethodPost, ReportPath, body)
+	}
+	return err
+}
+
+// RelayClicks returns nil once the origin has put the batch on the bus.
+func (c *Client) RelayClicks(ctx context.Context, batch []byte) error {
+	_, err := c.call(ctx, http.MethodPost, ClicksPath, batch)
+	return err
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {

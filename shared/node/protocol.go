@@ -4,6 +4,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -30,6 +31,16 @@ const (
 	// ChangesPath answers GET, given a ChangesQuery, with an encoded feed.Page that
 	// was read from the database after the request arrived.
 	ChangesPath = "/-/node/v1/changes"
+	// LookupPath answers a POST of encoded keys with an encoded feed.Lookup, or sheds it with 503.
+	LookupPath = "/-/node/v1/lookup"
+	// HotPath answers GET with the encoded keys of the links most clicked across the
+	// fleet in the last minutes, most clicked first.
+	HotPath = "/-/node/v1/hot"
+	// ReportPath takes an edge's POST of a Report in JSON.
+	ReportPath = "/-/node/v1/report"
+	// ClicksPath takes a POST of one sealed batch from an edge that cannot reach the bus,
+	// and answers 204 once the bus has stored it under that edge's subject.
+	ClicksPath = "/-/node/v1/clicks"
 )
 
 // Welcome is what a node learns from the origin.
@@ -37,8 +48,20 @@ type Welcome struct {
 	Installation feed.Installation `json:"installation,string"`
 	ID           ID                `json:"id,string"`
 	Name         string            `json:"name"`
-	// BusURLs are the NATS servers, without credentials: a node signs in with its token.
-	BusURLs []string `json:"bus_urls"`
+	Bus          Bus               `json:"bus"`
+	// LinkBytes estimates what all links would take in a replica. It may be far too low.
+	LinkBytes int64 `json:"link_bytes"`
+}
+
+// Bus is where NATS is.
+type Bus struct {
+	// URLs are the servers. Those in a Welcome hold no credentials, since a node signs in
+	// with its token, and a host of 0.0.0.0 or :: stands for the origin's own.
+	URLs []string `json:"urls"`
+	// CA, in PEM, requires TLS and takes the place of the system's trusted roots.
+	CA string `json:"ca,omitempty"`
+	// ServerName is the name in the servers' certificate, if that is not their host.
+	ServerName string `json:"server_name,omitempty"`
 }
 
 // Latest as a query's number asks for an empty page at the head.
@@ -49,13 +72,17 @@ const Latest feed.Number = -1
 // tells the caller whether it may use it. A number past the head is read as Latest.
 type ChangesQuery struct {
 	After feed.Position
+	// SparseUntil, when it is above After's number, asks for a page that ends no later
+	// than it and holds only the domains and the pinned links.
+	SparseUntil feed.Number
 }
 
 // Values returns the query's parameters.
 func (q ChangesQuery) Values() url.Values {
 	return url.Values{
-		"epoch": {strconv.FormatInt(int64(q.After.Epoch), 10)},
-		"after": {strconv.FormatInt(int64(q.After.Number), 10)},
+		"sparse_until": {strconv.FormatInt(int64(q.SparseUntil), 10)},
+		"epoch":        {strconv.FormatInt(int64(q.After.Epoch), 10)},
+		"after":        {strconv.FormatInt(int64(q.After.Number), 10)},
 	}
 }
 
@@ -69,5 +96,12 @@ func ParseChangesQuery(v url.Values) (ChangesQuery, error) {
 	if err != nil || feed.Number(after) < Latest {
 		return ChangesQuery{}, fmt.Errorf("after must be a whole number from %d up", Latest)
 	}
-	return ChangesQuery{After: feed.Position{Epoch: feed.Epoch(epoch), Number: feed.Number(after)}}, nil
+	until, err := strconv.ParseInt(cmp.Or(v.Get("sparse_until"), "0"), 10, 64)
+	if err != nil {
+		return ChangesQuery{}, fmt.Errorf("sparse_until must be a whole number: %w", err)
+	}
+	return ChangesQuery{
+		After:       feed.Position{Epoch: feed.Epoch(epoch), Number: feed.Number(after)},
+		SparseUntil: feed.Number(until),
+	}, nil
 }

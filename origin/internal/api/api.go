@@ -37,8 +37,8 @@ type Config struct {
 	Changes   *changes.Reader
 	Checker   *destination.Checker
 	Base      Base
-	// BusURLs are the NATS servers that nodes are told of.
-	BusURLs []string
+	// Bus is NATS as nodes are told of it.
+	Bus     node.Bus
 	Ready   ops.Readiness
 	Version string
 	Logger  *slog.Logger
@@ -52,7 +52,7 @@ type API struct {
 	changes   *changes.Reader
 	checker   *destination.Checker
 	base      Base
-	busURLs   []string
+	bus       node.Bus
 	version   string
 	log       *slog.Logger
 
@@ -69,7 +69,7 @@ type API struct {
 func New(cfg Config) *API {
 	a := &API{
 		store: cfg.Store, directory: cfg.Directory, changes: cfg.Changes, checker: cfg.Checker,
-		base: cfg.Base, busURLs: cfg.BusURLs, version: cfg.Version, log: cfg.Logger,
+		base: cfg.Base, bus: cfg.Bus, version: cfg.Version, log: cfg.Logger,
 		mux:        http.NewServeMux(),
 		batchSlots: make(chan struct{}, maxOpenBatches),
 		outageLog:  rate.Sometimes{Interval: 10 * time.Second},

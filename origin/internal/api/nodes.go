@@ -64,7 +64,7 @@ func (a *API) createEdge(ctx context.Context, _ *struct{}) (*edgeOutput, error) 
 func (a *API) welcome(w http.ResponseWriter, _ *http.Request, n store.Node) error {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(node.Welcome{ // fails only when the node has gone
-		Installation: a.directory.Installation(), ID: n.ID, Name: n.Name, BusURLs: a.busURLs,
+		Installation: a.directory.Installation(), ID: n.ID, Name: n.Name, Bus: a.bus,
 	})
 	return nil
 }

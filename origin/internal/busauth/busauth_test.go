@@ -33,7 +33,7 @@ func identify(token string) (node.ID, node.Kind, bool) {
 func serve(t *testing.T, access bus.Access, identify func(string) (node.ID, node.Kind, bool)) (origin *nats.Conn, stop func()) {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	origin, err := bus.Connect(access.URLs, log)
+	origin, err := bus.Connect(access.Endpoint, log)
 	require.NoError(t, err)
 	t.Cleanup(origin.Close)
 	stop, err = busauth.Serve(origin, access, identify, log)
@@ -44,7 +44,7 @@ func serve(t *testing.T, access bus.Access, identify func(string) (node.ID, node
 
 func signIn(t *testing.T, access bus.Access, id node.ID, token string) *nats.Conn {
 	t.Helper()
-	conn, err := bus.Connect(access.NodeURLs, slog.New(slog.DiscardHandler),
+	conn, err := bus.Connect(bus.Endpoint{Bus: access.Nodes}, slog.New(slog.DiscardHandler),
 		nats.Token(token), nats.CustomInboxPrefix(fmt.Sprint("waypost.inbox.", id)))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
@@ -122,7 +122,7 @@ func TestStrangersAreRefused(t *testing.T) {
 	origin, _ := serve(t, access, identify)
 	require.NoError(t, origin.Flush())
 	for _, credentials := range []nats.Option{nats.Token("wrong"), nats.Name("no token"), nats.UserInfo("origin", "wrong")} {
-		_, err := nats.Connect(access.NodeURLs[0], credentials, nats.Timeout(patience))
+		_, err := nats.Connect(access.Nodes.URLs[0], credentials, nats.Timeout(patience))
 		assert.ErrorIs(t, err, nats.ErrAuthorization)
 	}
 }
@@ -200,7 +200,7 @@ func TestASlowLookupHoldsUpNoOther(t *testing.T) {
 	defer slow.Wait()
 	defer close(release)
 	slow.Go(func() {
-		_, err := nats.Connect(access.NodeURLs[0], nats.Token("slow"), nats.Timeout(patience))
+		_, err := nats.Connect(access.Nodes.URLs[0], nats.Token("slow"), nats.Timeout(patience))
 		assert.Error(t, err)
 	})
 	<-entered

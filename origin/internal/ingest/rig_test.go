@@ -53,7 +53,7 @@ func newRig(t testing.TB, urls []string) *rig {
 
 func connect(t testing.TB, urls []string) *nats.Conn {
 	t.Helper()
-	conn, err := bus.Connect(urls, slog.New(slog.DiscardHandler))
+	conn, err := bus.Connect(bus.Endpoint{Bus: node.Bus{URLs: urls}}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
