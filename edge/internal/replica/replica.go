@@ -3,7 +3,6 @@
 package replica
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,17 +21,6 @@ var (
 	ErrForeign  = errors.New("the origin belongs to another installation; to follow it, start this edge with an empty --data folder")
 )
 
-const (
-	domainPrefix = 'd'
-	linkPrefix   = 'l'
-	statusKey    = "s"
-)
-
-func appendKey(dst []byte, prefix byte, key link.Key) []byte {
-	dst = binary.BigEndian.AppendUint32(append(dst, prefix), uint32(key.Domain)) //nolint:gosec // any bits will do
-	return append(dst, key.Code...)
-}
-
 // Invalidator runs commit, which replaces or removes the rows under keys, and drops
 // whatever copies of them it holds.
 type Invalidator func(keys []link.Key, commit func())
@@ -46,6 +34,9 @@ type Replica struct {
 	writing sync.Mutex
 	status  atomic.Pointer[Status]
 	domains atomic.Pointer[Domains]
+
+	// hand is the key at which Trim looks next.
+	hand []byte
 }
 
 // Load returns the replica that store holds, which may be an empty one.
@@ -85,7 +76,8 @@ func (r *Replica) Domains() *Domains { return r.domains.Load() }
 
 // Get returns the encoded row for key, which is empty if none is held.
 func (r *Replica) Get(key link.Key) (string, error) {
-	return r.store.Get(appendKey(make([]byte, 0, 32), linkPrefix, key))
+	value, err := r.store.Get(appendKey(make([]byte, 0, 32), linkPrefix, key))
+	return rowOf(value), err
 }
 
 // ApplyPushed applies a page that came unasked. Such a page cannot show how its epoch
@@ -120,52 +112,38 @@ func (r *Replica) apply(page *feed.Page) error {
 	if page.From > old.Position {
 		return ErrGap
 	}
-	status := old
-	status.Installation, status.Epoch = page.Installation, page.Epoch
-	status.Position, status.Head = max(old.Position, page.To), max(old.Head, page.Head)
-	status.Loaded = old.Loaded || status.CaughtUp()
-	if status == old {
+	c := r.newChange(len(page.Links))
+	c.status.Installation, c.status.Epoch = page.Installation, page.Epoch
+	c.status.Position = max(old.Position, page.To)
+	c.status.Head, c.status.Seen = max(old.Head, page.Head), max(old.Seen, page.Head)
+	c.status.Loaded = old.Loaded || c.status.CaughtUp()
+	if c.status == old {
 		return nil
 	}
 	if err := r.store.Reserve(); err != nil {
 		return err
 	}
-
-	var (
-		writes   = make(disk.Writes, len(page.Links)+1)
-		replaced []link.Key
-		domains  []feed.Domain
-		key, buf []byte
-	)
 	for i := range page.Links {
-		row := &page.Links[i]
-		if row.Number <= old.Position {
-			continue
+		// At or below the position, a newer version may have come and been evicted.
+		if row := &page.Links[i]; row.Number > old.Position {
+			if err := c.put(row); err != nil {
+				return err
+			}
 		}
-		key = appendKey(key[:0], linkPrefix, row.Key)
-		held, err := r.store.Get(key)
-		if err != nil {
-			return err
-		}
-		if held != "" {
-			replaced = append(replaced, row.Key)
-		}
-		buf = row.Append(buf[:0])
-		writes[string(key)] = string(buf)
 	}
+	var domains []feed.Domain
 	for _, domain := range page.Domains {
 		if domain.Number > old.Position {
 			domain.Host = strings.Clone(domain.Host) // or it would keep the whole page in memory
 			domains = append(domains, domain)
-			writes[string(appendKey(key[:0], domainPrefix, link.Key{Domain: domain.ID}))] = string(domain.Append(buf[:0]))
+			c.writes[string(appendKey(nil, domainPrefix, link.Key{Domain: domain.ID}))] = string(domain.Append(nil))
 		}
 	}
-	writes[statusKey] = status.encode()
 
-	r.invalidate(replaced, func() { r.store.Write(writes) })
+	r.write(c)
 	if len(domains) > 0 {
 		r.domains.Store(r.Domains().with(domains))
 	}
-	r.status.Store(&status)
+	r.status.Store(&c.status) // last, so that whoever sees the position finds its rows
 	return nil
 }

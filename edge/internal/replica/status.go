@@ -19,6 +19,17 @@ type Status struct {
 	Position feed.Number `json:"position"`
 	// Head is the highest head on any page applied.
 	Head feed.Number `json:"head"`
+	// Seen is the highest head or row number that has reached the replica in any way.
+	Seen feed.Number `json:"seen"`
+	// Floor is the highest number evicted. It is zero while the replica lacks nothing.
+	Floor feed.Number `json:"floor"`
+	// SparseUntil is the number up to which only pinned links are loaded.
+	SparseUntil feed.Number `json:"sparse_until"`
+	// Outgrown is the last budget that proved too small for all links.
+	Outgrown int64 `json:"outgrown"`
+	// Links and Bytes measure the rows held.
+	Links int64 `json:"links"`
+	Bytes int64 `json:"bytes"`
 	// Loaded says that the replica has been caught up at least once.
 	Loaded bool `json:"loaded"`
 }
@@ -27,6 +38,18 @@ type Status struct {
 // short of its head does not show that: it omits links that were edited again later.
 func (s Status) CaughtUp() bool { return s.Epoch != 0 && s.Position >= s.Head }
 
+// Complete reports whether the replica has loaded every link and kept them all.
+func (s Status) Complete() bool { return s.Loaded && s.Floor == 0 }
+
+// Trusts reports whether a copy, or an absence, that was read at a position can be used.
+// Any later change to that link is then either held or still to come in the feed.
+func (s Status) Trusts(readAt feed.Position) bool {
+	return readAt.Epoch == s.Epoch && readAt.Number >= s.Floor
+}
+
+// MayRefill reports whether the replica is partial only because of a smaller budget than this.
+func (s Status) MayRefill(budget int64) bool { return s.Loaded && s.Floor > 0 && budget > s.Outgrown }
+
 // Continues reports whether page, which the origin read after the replica had reached s,
 // comes from a history that includes everything the replica has seen.
 func (s Status) Continues(page *feed.Page) bool {
@@ -34,9 +57,9 @@ func (s Status) Continues(page *feed.Page) bool {
 	case 0:
 		return true
 	case page.Epoch:
-		return s.Head <= page.Head
+		return s.Seen <= page.Head
 	default:
-		return page.Prior.Epoch == s.Epoch && s.Head <= page.Prior.Number
+		return page.Prior.Epoch == s.Epoch && s.Seen <= page.Prior.Number
 	}
 }
 
