@@ -35,6 +35,8 @@ type Config struct {
 	AdminKey func() (string, error)
 	// LocalNodes are enrolled at the start, unless their token is known.
 	LocalNodes []LocalNode
+	// LookupRate is the most lookup queries a second that reach Postgres. Zero means no limit.
+	LookupRate int
 	// MaxURLBytes bounds destinations. Zero means 8,192, and the most is 32,768.
 	MaxURLBytes int
 	// Schemes are allowed in destinations besides the usual ones.
