@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs whichever of the named needs are missing, with the system's package manager.
-# Usage: install-deps.sh [postgres] [cc] [nginx]
+# Usage: install-deps.sh [postgres] [cc] [nginx] [redis]
 set -eu
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 
@@ -28,13 +28,17 @@ present() {
 	postgres) have_postgres ;;
 	cc) echo '#include <stdlib.h>' | ${CC:-$(go env CC 2>/dev/null || echo cc)} -E - >/dev/null 2>&1 ;;
 	nginx) have nginx ;;
-	*) fail "unknown need '$1'; choose from postgres, cc and nginx" ;;
+	redis) have redis-server && have redis-cli ;;
+	*) fail "unknown need '$1'; choose from postgres, cc, nginx and redis" ;;
 	esac
 }
 
 packages_for() {
 	case $manager:$1 in
 	*:nginx) echo nginx ;;
+	# Sentinel needs nothing more: it is redis-server --sentinel.
+	apt-get:redis) echo redis-server ;;
+	*:redis) echo redis ;;
 	apt-get:cc) echo gcc libc6-dev ;;
 	dnf:cc) echo gcc glibc-devel ;;
 	apk:cc) echo gcc musl-dev ;;
@@ -68,10 +72,12 @@ apt_install() {
 	# One broken source should not block packages that the others have.
 	$sudo apt-get update -q || echo "install-deps: going on with the package lists at hand" >&2
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends -o DPkg::Lock::Timeout=120 "$@"
-	case $missing in *nginx*)
-		if have systemctl; then $sudo systemctl disable nginx >/dev/null 2>&1 || true; fi
-		;;
-	esac
+	for package; do
+		case $package in nginx | redis-server)
+			if have systemctl; then $sudo systemctl disable "$package" >/dev/null 2>&1 || true; fi
+			;;
+		esac
+	done
 }
 
 missing=

@@ -53,3 +53,20 @@ func TestNATSKeepsItsAddressAndStreams(t *testing.T) {
 		})
 	}
 }
+
+func TestRedisComesBackEmptyAtItsAddress(t *testing.T) {
+	server := testenv.Redis(t)
+	url := server.URL()
+	cli := func(args ...string) (string, error) {
+		out, err := exec.Command("redis-cli", append([]string{"-u", url}, args...)...).CombinedOutput()
+		return string(out), err
+	}
+	out, _ := cli("incr", "n")
+	require.Equal(t, "1\n", out)
+	server.Stop()
+	_, err := cli("ping")
+	require.Error(t, err)
+	server.Start()
+	out, _ = cli("incr", "n")
+	require.Equal(t, "1\n", out)
+}
