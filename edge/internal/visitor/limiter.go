@@ -1,0 +1,67 @@
+package visitor
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/time/rate"
+)
+
+const (
+	// maxVisitors keeps the limiter near 15 MB. A visitor who is pushed out starts afresh.
+	maxVisitors  = 1 << 16
+	burstSeconds = 2
+	// subscriberBits is the part of an IPv6 address that its holder cannot choose.
+	subscriberBits = 64
+)
+
+// Limiter gives each visitor an allowance that refills at a steady rate. It keeps
+// addresses in memory only, and is safe for concurrent use.
+type Limiter struct {
+	perSecond int
+
+	mu      sync.Mutex
+	buckets *simplelru.LRU[netip.Addr, *rate.Limiter]
+}
+
+// NewLimiter returns a limiter that allows bursts of two seconds' worth. Zero means no limit.
+func NewLimiter(perSecond int) *Limiter {
+	buckets, _ := simplelru.NewLRU[netip.Addr, *rate.Limiter](maxVisitors, nil) // fails only for a size below 1
+	return &Limiter{perSecond: perSecond, buckets: buckets}
+}
+
+// Exhausted reports whether Allow would refuse, and spends nothing.
+func (l *Limiter) Exhausted(a netip.Addr, now time.Time) bool {
+	if l.perSecond <= 0 {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	bucket, ok := l.buckets.Get(subscriber(a))
+	return ok && bucket.TokensAt(now) < 1
+}
+
+// Allow spends one of the visitor's allowance, and reports false if there was none.
+func (l *Limiter) Allow(a netip.Addr, now time.Time) bool {
+	if l.perSecond <= 0 {
+		return true
+	}
+	who := subscriber(a)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	bucket, ok := l.buckets.Get(who)
+	if !ok {
+		bucket = rate.NewLimiter(rate.Limit(l.perSecond), burstSeconds*l.perSecond)
+		l.buckets.Add(who, bucket)
+	}
+	return bucket.AllowN(now, 1)
+}
+
+func subscriber(a netip.Addr) netip.Addr {
+	if a = plain(a); a.Is6() {
+		return netip.PrefixFrom(a, subscriberBits).Masked().Addr()
+	}
+	return a
+}
