@@ -4,85 +4,144 @@ package edge
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"waypost/edge/internal/fetch"
 	"waypost/edge/internal/follow"
 	"waypost/edge/internal/mirror"
 	"waypost/edge/internal/record"
+	"waypost/edge/internal/report"
 	"waypost/edge/internal/resolve"
 	"waypost/edge/internal/ship"
 	"waypost/edge/internal/spool"
 	"waypost/edge/internal/uplink"
+	"waypost/edge/internal/visitor"
 	"waypost/edge/internal/web"
+	"waypost/shared/bus"
+	"waypost/shared/node"
+	"waypost/shared/popcache"
+)
+
+const (
+	replicasFolder = "replicas"
+	spoolFolder    = "spool"
 )
 
 // Config is what an edge needs.
 type Config struct {
 	Listener net.Listener
+	// Certificate, if set, makes the listener speak HTTPS.
+	Certificate *tls.Certificate
 	// Origin is the origin's URL, and Token this edge's token.
 	Origin, Token string
+	// Bus is for an edge with NATS credentials of its own. Others learn the bus from the origin.
+	Bus bus.Endpoint
+	// RedisURL names the cache that the edges of one site share, if there is one.
+	RedisURL string
+
 	// DataDir holds the replica and the spool. The caller sees that no other process uses it.
 	DataDir string
-	// CacheSize and SpoolSize are in bytes.
-	CacheSize, SpoolSize int64
-	Version              string
-	Logger               *slog.Logger
-	Metrics              prometheus.Registerer
+	// The sizes are in bytes.
+	CacheSize, ReplicaSize, SpoolSize int64
+
+	// TrustedProxies may name the client: in ClientIPHeader (X-Forwarded-For if empty)
+	// and, with ProxyProtocol, ahead of the connection's own bytes.
+	TrustedProxies []netip.Prefix
+	ClientIPHeader string
+	ProxyProtocol  bool
+	// RateMiss is how many 404s an address gets a second. Zero means no limit.
+	RateMiss int
+	// DrainDelay is how long readiness fails before the listener closes.
+	DrainDelay time.Duration
+
+	Version string
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Edge is the edge role.
 type Edge struct {
 	listener net.Listener
 	mirror   *mirror.Mirror
-	uplink   *uplink.Uplink
-	follower *follow.Follower
-	shipper  *ship.Shipper
-	recorder *record.Recorder
 	web      *web.Server
+	// parts stand behind the server. They stop after it, last first, so that the last
+	// click is answered, then sealed, then sent or spooled.
+	parts []func(context.Context)
 }
 
 // New opens the edge's data, and calls nobody. Run closes it again.
 func New(cfg Config) (*Edge, error) {
-	log := cfg.Logger
-	up, err := uplink.New(cfg.Origin, cfg.Token, log)
+	log, reg, e := cfg.Logger, cfg.Metrics, &Edge{listener: cfg.Listener}
+	up, err := uplink.New(cfg.Origin, cfg.Token, cfg.Bus, log, reg)
 	if err != nil {
 		return nil, err
 	}
-	m, err := mirror.Open(filepath.Join(cfg.DataDir, "replicas"), cfg.CacheSize, log)
+	loader := fetch.Loader{Origin: fetch.NewBreaker(up, log, reg)}
+	if cfg.RedisURL != "" {
+		pop, err := popcache.Open(cfg.RedisURL, log, "edge", reg)
+		if err != nil {
+			return nil, err
+		}
+		loader.POP, e.parts = pop, append(e.parts, pop.Run)
+	}
+	m, err := mirror.Open(filepath.Join(cfg.DataDir, replicasFolder), cfg.CacheSize, cfg.ReplicaSize, log)
 	if err != nil {
 		return nil, err
 	}
-	m.Describe(cfg.Metrics)
-	dropped := promauto.With(cfg.Metrics).NewCounter(prometheus.CounterOpts{
+	m.Describe(reg)
+	e.mirror, loader.Mirror = m, m
+	follower, fetcher, warmer := follow.New(m, up, log, reg), fetch.New(loader), fetch.NewWarmer(loader, up.Hot)
+
+	dropped := promauto.With(reg).NewCounter(prometheus.CounterOpts{
 		Name: "waypost_edge_clicks_dropped_total", Help: "Clicks that were redirected but will never be counted.",
 	})
+	unsent := spool.Open(filepath.Join(cfg.DataDir, spoolFolder), cfg.SpoolSize, dropped, log, reg)
+	shipper := ship.New(up.PublishClicks, unsent, dropped, log)
+	recorder := record.New(shipper.Send, dropped)
 
-	e := &Edge{listener: cfg.Listener, mirror: m, uplink: up, follower: follow.New(m, up, log, cfg.Metrics)}
-	unsent := spool.Open(filepath.Join(cfg.DataDir, "spool"), cfg.SpoolSize, dropped, log, cfg.Metrics)
-	e.shipper = ship.New(up.PublishClicks, unsent, dropped, log)
-	e.recorder = record.New(e.shipper.Send, dropped)
+	reporter := &report.Reporter{Mirror: m, Send: up.Report, Gather: func() node.Report {
+		return node.Report{
+			Version: cfg.Version, LagMillis: follower.Lag().Milliseconds(),
+			Redirects: recorder.Sealed(), SpoolBytes: unsent.Size(), OnBus: up.OnBus(),
+		}
+	}}
+	e.parts = append(e.parts,
+		func(ctx context.Context) {
+			up.Run(ctx, uplink.Handlers{Admit: m.Admit, Page: follower.Push, HotSet: warmer.Push})
+		},
+		func(ctx context.Context) { m.Run(ctx, up) },
+		follower.Run, fetcher.Run, warmer.Run, reporter.Run, shipper.Run, recorder.Run,
+	)
 	e.web = web.New(web.Config{
-		Resolver: resolve.New(m, e.follower, cfg.Metrics), Recorder: e.recorder,
-		CanAnswer: e.canAnswer, Logger: log, Metrics: cfg.Metrics,
+		Resolver: resolve.New(m, follower, fetcher, reg), Recorder: recorder, CanAnswer: e.canAnswer,
+		Certificate: cfg.Certificate, ProxyProtocol: cfg.ProxyProtocol,
+		Proxies:  visitor.Proxies{Trusted: cfg.TrustedProxies, Header: cfg.ClientIPHeader},
+		RateMiss: cfg.RateMiss, DrainDelay: cfg.DrainDelay, Logger: log, Metrics: reg,
 	})
 	return e, nil
 }
 
-// Run serves until ctx ends. Its parts then stop in the reverse of this order, so that
-// the last click is answered, sealed, and sent or spooled.
-func (e *Edge) Run(ctx context.Context) (err error) {
-	defer func() { err = errors.Join(err, e.mirror.Close()) }()
-	defer start(ctx, func(ctx context.Context) { e.uplink.Run(ctx, e.mirror.Admit, e.follower.Push) })()
-	defer start(ctx, e.follower.Run)()
-	defer start(ctx, e.shipper.Run)()
-	defer start(ctx, e.recorder.Run)()
-	return e.web.Serve(ctx, e.listener)
+// Run serves until ctx ends, then drains and flushes.
+func (e *Edge) Run(ctx context.Context) error {
+	stops := make([]func(), len(e.parts))
+	for i, part := range e.parts {
+		stops[i] = start(ctx, part)
+	}
+	err := e.web.Serve(ctx, e.listener)
+	for _, stop := range slices.Backward(stops) {
+		stop()
+	}
+	return errors.Join(err, e.mirror.Close())
 }
 
 // Ready returns nil when the edge can answer, whether or not it can reach anything else.

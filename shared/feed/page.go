@@ -20,8 +20,8 @@ type Number int64
 
 // Position is a point in the feed.
 type Position struct {
-	Epoch  Epoch
-	Number Number
+	Epoch  Epoch  `json:"epoch"`
+	Number Number `json:"number"`
 }
 
 // Page holds the newest version of every link and domain whose number is in (From, To].

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -26,6 +27,9 @@ const (
 
 // ErrStalled reports a disk that takes no writes, most often because it is full.
 var ErrStalled = errors.New("the disk is full or not answering")
+
+// IsLocked reports whether a store could not be opened because a process is using it.
+func IsLocked(err error) bool { return errors.Is(err, syscall.EAGAIN) }
 
 // Writes is a set of changes that become durable together. An empty value deletes its key.
 type Writes map[string]string
@@ -144,7 +148,7 @@ func (s *Store) Reserve() error {
 	if full {
 		return s.Sync()
 	}
-	return s.Damage()
+	return nil
 }
 
 // Write makes w visible, all at once. Writes become durable in the order they were made.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 
 	"waypost/shared/feed"
@@ -95,7 +96,7 @@ func (l *Log) SetPageLimit(rows int) {
 	l.limit = rows
 }
 
-// SetOutage makes Changes fail with err, until it is called with nil.
+// SetOutage makes calls fail with err, until it is called with nil.
 func (l *Log) SetOutage(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -136,7 +137,43 @@ func (l *Log) Changes(_ context.Context, q node.ChangesQuery) (*feed.Page, error
 	if l.outage != nil {
 		return nil, l.outage
 	}
-	return l.page(q.After), nil
+	page := l.page(q.After)
+	if q.SparseUntil > q.After.Number && q.After.Number != node.Latest {
+		page.To = max(page.From, min(page.To, q.SparseUntil))
+		page.Links = slices.DeleteFunc(page.Links, func(r feed.Row) bool { return r.Number > page.To || !r.Pinned })
+		page.Domains = slices.DeleteFunc(page.Domains, func(d feed.Domain) bool { return d.Number > page.To })
+	}
+	return page, nil
+}
+
+// Welcome answers as the origin does, with no bus.
+func (l *Log) Welcome(context.Context) (node.Welcome, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	w := node.Welcome{Installation: l.installation}
+	for _, row := range l.db.links {
+		w.LinkBytes += int64(row.Size())
+	}
+	return w, l.outage
+}
+
+// Lookup answers as the origin does, for at most a page's worth of keys.
+func (l *Log) Lookup(_ context.Context, keys []link.Key) (*feed.Lookup, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.outage != nil {
+		return nil, l.outage
+	}
+	answer := &feed.Lookup{
+		Installation: l.installation, Head: feed.Position{Epoch: l.db.epoch, Number: l.db.head},
+		Answered: min(len(keys), l.limit),
+	}
+	for _, key := range keys[:answer.Answered] {
+		if row, ok := l.db.links[key]; ok {
+			answer.Links = append(answer.Links, row)
+		}
+	}
+	return answer, nil
 }
 
 // Page returns the page after a number as a replicator would publish it, even in an outage.

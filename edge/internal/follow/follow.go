@@ -14,10 +14,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"waypost/edge/internal/disk"
 	"waypost/edge/internal/mirror"
+	"waypost/edge/internal/replica"
 	"waypost/shared/bus"
 	"waypost/shared/feed"
+	"waypost/shared/node"
 	"waypost/shared/pace"
+	"waypost/shared/wire"
 )
 
 const (
@@ -29,9 +33,13 @@ const (
 	// A miss waits for the origin this long, or only briefly if the last call failed or hangs.
 	confirmTimeout      = 2 * time.Second
 	briefConfirmTimeout = 100 * time.Millisecond
+	startGrace          = 3 * time.Second
 )
 
-var errLoading = errors.New("the replica is being loaded")
+var (
+	errLoading = errors.New("the replica is being loaded")
+	errOutage  = errors.New("the origin is away")
+)
 
 // Follower is safe for concurrent use.
 type Follower struct {
@@ -46,6 +54,9 @@ type Follower struct {
 	// was last known to be caught up. Both count from started.
 	pushed, current atomic.Int64
 	failing, slow   atomic.Bool
+
+	// logged is the reason last logged for a failure that still lasts. Only sync touches it.
+	logged error
 
 	gaps, failures prometheus.Counter
 }
@@ -140,19 +151,34 @@ func (f *Follower) sync(ctx context.Context) error {
 			return ctx.Err()
 		case err != nil:
 			f.failures.Inc()
-			if !f.failing.Swap(true) {
+			f.failing.Store(true)
+			// Roles that start together need a moment to find each other.
+			if time.Since(f.started) > startGrace && !errors.Is(f.logged, reason(err)) {
+				f.logged = reason(err)
 				f.log.Warn("cannot follow the origin; held links still redirect", "error", err)
 			}
 			return err
 		case caughtUp:
 			f.stamp(&f.current)
 			f.slow.Store(false)
-			if f.failing.Swap(false) {
+			f.failing.Store(false)
+			if f.logged != nil {
+				f.logged = nil
 				f.log.Info("following the origin")
 			}
 			return nil
 		}
 	}
+}
+
+// reason tells the failures that need an operator from an outage, whose wording keeps changing.
+func reason(err error) error {
+	for _, lasting := range []error{node.ErrRefused, replica.ErrForeign, disk.ErrStalled, wire.ErrVersion} {
+		if errors.Is(err, lasting) {
+			return lasting
+		}
+	}
+	return errOutage
 }
 
 func (f *Follower) stamp(t *atomic.Int64) { t.Store(int64(time.Since(f.started))) }

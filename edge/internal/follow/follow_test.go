@@ -33,7 +33,7 @@ func (s stalling) Changes(ctx context.Context, q node.ChangesQuery) (*feed.Page,
 
 func TestGapsAreFilledAndNoAbsenceIsConfirmedInARebuild(t *testing.T) {
 	log, origin := slog.New(slog.DiscardHandler), stalling{feedtest.New(1), make(chan struct{})}
-	m, err := mirror.Open(t.TempDir(), 1<<20, log)
+	m, err := mirror.Open(t.TempDir(), 1<<20, 1<<30, log)
 	require.NoError(t, err)
 	f := New(m, origin, log, nil)
 	require.ErrorIs(t, f.Confirm(t.Context()), errLoading)

@@ -12,6 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// maxConnections is below the number at which fasthttp would turn new visitors away.
+const maxConnections = 250_000
+
 type listener struct {
 	cfg   Config
 	fd    int
@@ -43,7 +46,7 @@ func Listen(ln net.Listener, cfg Config) (net.Listener, error) {
 		// Accept only once there is something to read, so that the first read finds the request.
 		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, 1),
 	)
-	limit := int64(min(files.Cur, 1<<30)) //nolint:gosec // bounded by min
+	limit := int64(min(files.Cur, maxConnections)) //nolint:gosec // bounded by min
 	l := &listener{
 		cfg: cfg, fd: fd, addr: ln.Addr(), handed: make(chan *session, maxEvents),
 		maxOpen: max(limit-int64(cfg.ReservedFiles), limit/2),

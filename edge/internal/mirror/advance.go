@@ -11,8 +11,11 @@ import (
 	"waypost/shared/node"
 )
 
+var errUnsettled = errors.New("the origin's history changed while a replica was being filled")
+
 // Source is the origin's change feed.
 type Source interface {
+	Welcome(ctx context.Context) (node.Welcome, error)
 	Changes(ctx context.Context, q node.ChangesQuery) (*feed.Page, error)
 }
 
@@ -24,8 +27,15 @@ func (m *Mirror) Advance(ctx context.Context, source Source) (caughtUp bool, err
 	if target == nil {
 		target = live
 	}
+	if target.Status().Epoch == 0 {
+		if err := m.startSparseIfTooBig(ctx, source, target); err != nil {
+			return false, err
+		}
+	}
 	asked := target.Status()
-	page, err := source.Changes(ctx, node.ChangesQuery{After: feed.Position{Epoch: asked.Epoch, Number: asked.Position}})
+	page, err := source.Changes(ctx, node.ChangesQuery{
+		After: feed.Position{Epoch: asked.Epoch, Number: asked.Position}, SparseUntil: asked.SparseUntil,
+	})
 	if err != nil {
 		return false, err
 	}
@@ -39,12 +49,34 @@ func (m *Mirror) Advance(ctx context.Context, source Source) (caughtUp bool, err
 	switch {
 	case errors.Is(err, replica.ErrDiverged):
 		return false, m.rebuild(err)
-	case err != nil, !target.Status().CaughtUp():
+	case err != nil:
 		return false, err
+	case !target.Status().CaughtUp():
+		m.Trim() // before the next page, or loading would outrun eviction
+		return false, nil
 	case target != live:
 		err = m.swap(live, target)
 	}
 	return err == nil, err
+}
+
+// startSparseIfTooBig spares an empty replica from loading links only to evict them. The
+// margin keeps a poor estimate from making a replica partial that could have been complete.
+func (m *Mirror) startSparseIfTooBig(ctx context.Context, source Source, empty *generation) error {
+	w, err := source.Welcome(ctx)
+	if err != nil || w.LinkBytes/2 <= m.budget {
+		return err
+	}
+	head, err := source.Changes(ctx, node.ChangesQuery{After: feed.Position{Number: node.Latest}})
+	if err == nil {
+		err = m.Admit(head.Installation)
+	}
+	if err != nil {
+		return err
+	}
+	m.log.Info("the links do not fit --replica-size; starting with those that are pinned or hot", "links_bytes", w.LinkBytes)
+	empty.StartSparse(head, m.budget)
+	return nil
 }
 
 // Admit returns an error if this edge holds the links of another installation.
@@ -74,7 +106,8 @@ func (m *Mirror) rebuild(reason error) error {
 	m.log.Error("rebuilding the replica; the old one is kept, since it may be the last copy of some links",
 		"reason", reason, "old", folder(m.dir, live.number))
 	if abandoned != nil {
-		return errors.Join(abandoned.store.Close(), os.RemoveAll(folder(m.dir, abandoned.number)))
+		// An error, so that the follower pauses if every attempt ends this way.
+		return errors.Join(errUnsettled, m.retire(abandoned), os.RemoveAll(folder(m.dir, abandoned.number)))
 	}
 	return nil
 }
@@ -90,10 +123,17 @@ func (m *Mirror) swap(old, next *generation) error {
 	m.next.Store(nil)
 	m.log.Info("the rebuilt replica is in use")
 
-	m.using.Lock()
-	m.using.Unlock() //nolint:gocritic,staticcheck // waits out those who still use the old store
-	if err := old.store.Close(); err != nil {
+	if err := m.retire(old); err != nil {
 		m.log.Warn("cannot close the old replica", "error", err)
 	}
 	return nil
+}
+
+// retire closes a replica that can no longer be reached, once those who still use it are done.
+func (m *Mirror) retire(g *generation) error {
+	m.trimming.Lock()
+	defer m.trimming.Unlock()
+	m.using.Lock()
+	m.using.Unlock() //nolint:gocritic,staticcheck // only waits
+	return g.store.Close()
 }

@@ -10,11 +10,14 @@ import (
 	"sync"
 	"sync/atomic"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"waypost/edge/internal/cache"
 	"waypost/edge/internal/disk"
 	"waypost/edge/internal/replica"
 	"waypost/shared/feed"
 	"waypost/shared/link"
+	"waypost/shared/node"
 	"waypost/shared/wire"
 )
 
@@ -23,21 +26,29 @@ type Mirror struct {
 	dir   string
 	log   *slog.Logger
 	cache *cache.Cache
+	// budget bounds the size of each replica's rows.
+	budget    int64
+	hot       atomic.Pointer[map[link.Key]bool]
+	evictions atomic.Int64
 
 	live atomic.Pointer[generation]
 	next atomic.Pointer[generation] // nil unless rebuilding
 	// using is held for reading while the live store is used, so that a swap can close it.
 	using sync.RWMutex
+	// trimming does the same for Trim, which takes too long to hold a lock that clicks need.
+	trimming sync.Mutex
 }
 
 type generation struct {
 	*replica.Replica
 	store  *disk.Store
 	number int
+	// absences holds where in the feed each code was last found to have no link.
+	absences *lru.Cache[link.Key, feed.Position]
 }
 
 // Open opens the replica in dir, or starts an empty one. It calls nobody.
-func Open(dir string, cacheSize int64, log *slog.Logger) (*Mirror, error) {
+func Open(dir string, cacheSize, replicaSize int64, log *slog.Logger) (*Mirror, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the replica folder: %w", err)
 	}
@@ -50,7 +61,8 @@ func Open(dir string, cacheSize int64, log *slog.Logger) (*Mirror, error) {
 			return nil, fmt.Errorf("remove an unfinished replica: %w", err)
 		}
 	}
-	m := &Mirror{dir: dir, log: log}
+	m := &Mirror{dir: dir, log: log, budget: replicaSize}
+	m.hot.Store(&map[link.Key]bool{})
 	if m.cache, err = cache.New(cacheSize); err != nil {
 		return nil, err
 	}
@@ -59,7 +71,7 @@ func Open(dir string, cacheSize int64, log *slog.Logger) (*Mirror, error) {
 		number = finished[len(finished)-1]
 	}
 	live, err := m.open(number)
-	if err != nil && len(finished) > 0 && !errors.Is(err, wire.ErrVersion) && !errors.Is(err, os.ErrPermission) {
+	if err != nil && len(finished) > 0 && !errors.Is(err, wire.ErrVersion) && !errors.Is(err, os.ErrPermission) && !disk.IsLocked(err) {
 		log.Error("cannot open the replica; it is set aside and a new one will be loaded", "error", err)
 		live, err = m.open(number + 1)
 	}
@@ -81,7 +93,8 @@ func (m *Mirror) open(number int) (*generation, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the replica in %s: %w", path, err), store.Close())
 	}
-	return &generation{Replica: r, store: store, number: number}, nil
+	absences, _ := lru.New[link.Key, feed.Position](maxAbsences) // fails only for a size below 1
+	return &generation{Replica: r, store: store, number: number, absences: absences}, nil
 }
 
 // Close closes the replicas. Nothing else may be using the mirror.
@@ -96,6 +109,23 @@ func (m *Mirror) Close() error {
 
 // Status returns where the replica in use stands.
 func (m *Mirror) Status() replica.Status { return m.live.Load().Status() }
+
+// State says how much of the links the mirror holds.
+func (m *Mirror) State() node.ReplicaState {
+	switch status := m.Status(); {
+	case m.Rebuilding():
+		return node.Rebuilding
+	case !status.Loaded:
+		return node.Loading
+	case status.Complete():
+		return node.Complete
+	default:
+		return node.Partial
+	}
+}
+
+// Settle waits until what the mirror holds is durable, unless the disk cannot take it.
+func (m *Mirror) Settle() { _ = m.live.Load().store.Sync() }
 
 // Rebuilding reports whether the replica in use is being replaced.
 func (m *Mirror) Rebuilding() bool { return m.next.Load() != nil }

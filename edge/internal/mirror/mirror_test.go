@@ -26,7 +26,7 @@ type fixture struct {
 
 // newFixture returns a mirror that has caught up with one link, kept.
 func newFixture(t *testing.T) *fixture {
-	m, err := Open(t.TempDir(), 1<<20, slog.New(slog.DiscardHandler))
+	m, err := Open(t.TempDir(), 1<<20, 1<<30, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	f := &fixture{Mirror: m, t: t, origin: feedtest.New(1)}
 	t.Cleanup(func() { _ = f.Close() }) // a damaged store reports its damage
@@ -38,7 +38,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) restart(meanwhile func()) {
 	require.NoError(f.t, f.Close())
 	meanwhile()
-	m, err := Open(f.dir, 1<<20, f.log)
+	m, err := Open(f.dir, 1<<20, 1<<30, f.log)
 	require.NoError(f.t, err)
 	f.Mirror = m
 }
@@ -176,7 +176,7 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	require.NoError(t, err)
 	store.Write(disk.Writes{"s": `{"format":999}`})
 	require.NoError(t, store.Close())
-	_, err = Open(dir, 1<<20, log)
+	_, err = Open(dir, 1<<20, 1<<30, log)
 	require.ErrorIs(t, err, wire.ErrVersion)
 	require.NoDirExists(t, folder(dir, 2))
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -29,6 +30,7 @@ type Recorder struct {
 	send    func(spool.Batch)
 	dropped prometheus.Counter
 	last    clicks.BatchID // touched only by Run
+	sealed  atomic.Int64
 }
 
 // A shard is one core's buffer, so that clicks on one link meet at no lock.
@@ -67,6 +69,9 @@ func (r *Recorder) Record(lane uint64, c *clicks.Click) {
 	s.segments[len(s.segments)-1].Add(c)
 }
 
+// Sealed returns how many clicks have been put into batches.
+func (r *Recorder) Sealed() int64 { return r.sealed.Load() }
+
 // Run seals what was recorded every 100 ms, and once more when ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
 	defer r.seal()
@@ -101,6 +106,7 @@ func (r *Recorder) seal() {
 			count += taken[n].Len()
 		}
 		r.last.Number++
+		r.sealed.Add(int64(count))
 		r.send(spool.Batch{Data: clicks.Seal(r.last, taken[:n]), Clicks: count})
 		taken = taken[n:]
 	}

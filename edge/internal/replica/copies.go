@@ -4,27 +4,24 @@ import (
 	"waypost/shared/feed"
 )
 
-// Offer stores the copies that the replica can trust, which must be of different links,
-// and returns how many it refused.
-func (r *Replica) Offer(copies []feed.Copy) (refused int, err error) {
+// Offer stores the copies that the replica can trust, which must be of different links.
+func (r *Replica) Offer(copies []feed.Copy) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	if err := r.store.Reserve(); err != nil {
-		return 0, err
+		return err
 	}
 	c := r.newChange(len(copies))
 	for i := range copies {
-		if !c.status.Trusts(copies[i].ReadAt) {
-			refused++
-		} else if err := c.put(&copies[i].Row); err != nil {
-			return 0, err
+		if c.status.Trusts(copies[i].ReadAt) {
+			c.put(&copies[i].Row)
 		}
 	}
 	if len(c.writes) > 0 {
 		r.write(c)
 		r.status.Store(&c.status)
 	}
-	return refused, nil
+	return nil
 }
 
 // StartSparse starts an empty replica at the head that page shows, as if it had loaded
@@ -55,14 +52,11 @@ func (r *Replica) Refill(page *feed.Page, budget int64) (more bool, err error) {
 		return false, err
 	}
 	for i := range page.Links {
-		if err := c.put(&page.Links[i]); err != nil {
-			return false, err
-		}
+		c.put(&page.Links[i])
 	}
 	// An evicted link that was edited since is on no earlier page, but ahead in the feed.
 	c.status.Head, c.status.Seen = max(c.status.Head, page.Head), max(c.status.Seen, page.Head)
-	done := page.To >= c.status.Floor
-	if done && c.status.CaughtUp() {
+	if page.To >= c.status.Floor && c.status.CaughtUp() {
 		c.status.Floor, c.status.Outgrown = 0, 0
 	}
 	r.write(c)

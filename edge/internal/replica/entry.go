@@ -55,19 +55,16 @@ func (r *Replica) newChange(rows int) *change {
 	}
 }
 
-// put stores row unless the same or a newer version is held.
-func (c *change) put(row *feed.Row) error {
+// put stores row unless the same or a newer version is held. A version that cannot be read
+// is replaced, so that a takedown does not wait for a damaged replica's rebuild.
+func (c *change) put(row *feed.Row) {
 	c.key = appendKey(c.key[:0], linkPrefix, row.Key)
-	held, err := c.store.Get(c.key)
-	if err != nil {
-		return err
-	}
-	if held == "" {
+	if held, err := c.store.Get(c.key); held == "" && err == nil {
 		c.status.Links++
 	} else {
 		var old feed.Row
-		if err := decodeEntry(held, &old); err != nil || old.Number >= row.Number {
-			return err
+		if decodeEntry(held, &old) == nil && old.Number >= row.Number {
+			return
 		}
 		c.replaced = append(c.replaced, row.Key)
 		c.status.Bytes -= entrySize(c.key, held)
@@ -77,7 +74,6 @@ func (c *change) put(row *feed.Row) error {
 	c.writes[string(c.key)] = value
 	c.status.Bytes += entrySize(c.key, value)
 	c.status.Seen = max(c.status.Seen, row.Number)
-	return nil
 }
 
 // write makes the change's rows readable, and durable with its status.

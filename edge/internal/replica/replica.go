@@ -116,7 +116,9 @@ func (r *Replica) apply(page *feed.Page) error {
 	c.status.Installation, c.status.Epoch = page.Installation, page.Epoch
 	c.status.Position = max(old.Position, page.To)
 	c.status.Head, c.status.Seen = max(old.Head, page.Head), max(old.Seen, page.Head)
-	c.status.Loaded = old.Loaded || c.status.CaughtUp()
+	if c.status.CaughtUp() {
+		c.status.Loaded, c.status.Applied = true, feed.Position{Epoch: page.Epoch, Number: c.status.Position}
+	}
 	if c.status == old {
 		return nil
 	}
@@ -126,9 +128,7 @@ func (r *Replica) apply(page *feed.Page) error {
 	for i := range page.Links {
 		// At or below the position, a newer version may have come and been evicted.
 		if row := &page.Links[i]; row.Number > old.Position {
-			if err := c.put(row); err != nil {
-				return err
-			}
+			c.put(row)
 		}
 	}
 	var domains []feed.Domain

@@ -19,6 +19,8 @@ type Status struct {
 	Position feed.Number `json:"position"`
 	// Head is the highest head on any page applied.
 	Head feed.Number `json:"head"`
+	// Applied is where the replica last was when it was caught up.
+	Applied feed.Position `json:"applied"`
 	// Seen is the highest head or row number that has reached the replica in any way.
 	Seen feed.Number `json:"seen"`
 	// Floor is the highest number evicted. It is zero while the replica lacks nothing.

@@ -4,21 +4,33 @@ package resolve
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
-	"waypost/edge/internal/follow"
+	"waypost/edge/internal/fetch"
 	"waypost/edge/internal/mirror"
 	"waypost/shared/feed"
 	"waypost/shared/link"
 )
 
-// maxWaiting caps the misses that wait for the origin at one time.
-const maxWaiting = 16384
+const (
+	// maxWaiting caps the misses that wait for the origin at one time.
+	maxWaiting = 16384
+	// maxFetches bounds the tries for one code, since an eviction or a change of epoch
+	// can make the replica refuse what was fetched.
+	maxFetches = 3
+)
 
-var errBusy = errors.New("too many requests are waiting for the origin")
+// ErrNotAdmitted reports a miss that the caller would not have looked up.
+var ErrNotAdmitted = errors.New("the miss was not admitted")
+
+var (
+	errBusy      = errors.New("too many requests are waiting for the origin")
+	errUnsettled = errors.New("the replica cannot use what the origin says of this link")
+)
 
 // Tier is where a link was found.
 type Tier int
@@ -28,22 +40,37 @@ const (
 	Nowhere Tier = iota
 	Cache
 	Replica
+	Redis
+	Origin
 	TierCount
 )
 
-func (t Tier) String() string { return [TierCount]string{"none", "cache", "replica"}[t] }
+func (t Tier) String() string {
+	return [TierCount]string{"none", "cache", "replica", "redis", "origin"}[t]
+}
+
+// Confirmer returns nil once the mirror has seen every change acknowledged before the call.
+type Confirmer interface {
+	Confirm(ctx context.Context) error
+}
+
+// Fetcher looks a link up for the mirror.
+type Fetcher interface {
+	Fetch(ctx context.Context, key link.Key) (fromOrigin bool, err error)
+}
 
 // Resolver is safe for concurrent use.
 type Resolver struct {
-	mirror   *mirror.Mirror
-	follower *follow.Follower
-	waiting  *semaphore.Weighted
-	shed     prometheus.Counter
+	mirror    *mirror.Mirror
+	confirmer Confirmer
+	fetcher   Fetcher
+	waiting   *semaphore.Weighted
+	shed      prometheus.Counter
 }
 
-// New returns a resolver over m, which f keeps current.
-func New(m *mirror.Mirror, f *follow.Follower, reg prometheus.Registerer) *Resolver {
-	return &Resolver{mirror: m, follower: f, waiting: semaphore.NewWeighted(maxWaiting),
+// New returns a resolver over m.
+func New(m *mirror.Mirror, c Confirmer, f Fetcher, reg prometheus.Registerer) *Resolver {
+	return &Resolver{mirror: m, confirmer: c, fetcher: f, waiting: semaphore.NewWeighted(maxWaiting),
 		shed: promauto.With(reg).NewCounter(prometheus.CounterOpts{
 			Name: "waypost_edge_misses_shed_total", Help: "Misses answered 503 because too many were waiting for the origin.",
 		}),
@@ -54,32 +81,6 @@ func New(m *mirror.Mirror, f *follow.Follower, reg prometheus.Registerer) *Resol
 func (r *Resolver) Cached(host, code string, row *feed.Row) bool {
 	domain, ok := r.mirror.Domain(host)
 	return ok && r.mirror.Cached(link.Key{Domain: domain, Code: code}, row)
-}
-
-// Resolve fills row with the link for code on host. Nowhere with no error means that
-// there is no such link; an error means that the edge cannot know.
-func (r *Resolver) Resolve(ctx context.Context, host, code string, row *feed.Row) (Tier, error) {
-	if tier, err := r.Held(host, code, row); tier != Nowhere || err != nil {
-		return tier, err
-	}
-	spellings := link.Spellings(code)
-	if len(spellings) == 0 {
-		return Nowhere, nil
-	}
-
-	// The exact code may have been created a moment ago, so neither a 404 nor another
-	// spelling is safe before the origin has been heard. With the origin out of reach,
-	// another spelling in a whole replica is still the best answer there is.
-	unconfirmed := r.confirm(ctx)
-	if unconfirmed != nil && (!r.mirror.Status().CaughtUp() || r.mirror.Rebuilding()) {
-		return Nowhere, unconfirmed
-	}
-	for _, spelling := range spellings {
-		if tier, err := r.Held(host, spelling, row); tier != Nowhere || err != nil {
-			return tier, err
-		}
-	}
-	return Nowhere, unconfirmed
 }
 
 // Held fills row if the exact code is in memory or on disk. It calls nobody.
@@ -98,11 +99,79 @@ func (r *Resolver) Held(host, code string, row *feed.Row) (Tier, error) {
 	return Replica, nil
 }
 
-func (r *Resolver) confirm(ctx context.Context) error {
+// Resolve fills row with the link for code on host. Nowhere with no error means that
+// there is no such link; an error means that the edge cannot know. Admit is asked
+// whether to go on when no spelling of the code is held.
+func (r *Resolver) Resolve(ctx context.Context, host, code string, row *feed.Row, admit func() bool) (Tier, error) {
+	if tier, err := r.Held(host, code, row); tier != Nowhere || err != nil {
+		return tier, err
+	}
+	spellings := link.Spellings(code)
+	if len(spellings) == 0 {
+		return Nowhere, nil
+	}
+	if !admit() && !slices.ContainsFunc(spellings, func(spelling string) bool {
+		tier, _ := r.Held(host, spelling, row)
+		return tier != Nowhere
+	}) {
+		return Nowhere, ErrNotAdmitted
+	}
 	if !r.waiting.TryAcquire(1) {
 		r.shed.Inc()
-		return errBusy
+		return Nowhere, errBusy
 	}
 	defer r.waiting.Release(1)
-	return r.follower.Confirm(ctx)
+
+	// A link that exists but is not held needs no absence check.
+	if spellings[0] == code {
+		if tier, err := r.find(ctx, host, code, row); tier != Nowhere || err != nil {
+			return tier, err
+		}
+	}
+	// The exact code may have been created a moment ago, so neither a 404 nor another
+	// spelling is safe before the origin has been heard. With the origin out of reach,
+	// another spelling in a complete replica is still the best answer there is.
+	unconfirmed := r.confirmer.Confirm(ctx)
+	if status := r.mirror.Status(); unconfirmed != nil && (!status.Complete() || !status.CaughtUp()) {
+		spellings = slices.DeleteFunc(spellings, func(spelling string) bool { return spelling != code })
+	}
+	for _, spelling := range spellings {
+		if tier, err := r.find(ctx, host, spelling, row); tier != Nowhere || err != nil {
+			return tier, err
+		}
+	}
+	return Nowhere, unconfirmed
+}
+
+// find fills row with the exact code's link, fetching it if need be. Nowhere with no error
+// means that there was none when the mirror was last caught up.
+func (r *Resolver) find(ctx context.Context, host, code string, row *feed.Row) (Tier, error) {
+	for tier, fetches := Replica, 0; ; fetches++ {
+		domain, ok := r.mirror.Domain(host) // each time, since a swap may renumber the domains
+		if !ok {
+			return Nowhere, nil
+		}
+		key := link.Key{Domain: domain, Code: code}
+		switch known, err := r.mirror.Find(key, row); {
+		case known == mirror.Held:
+			return tier, nil
+		case known == mirror.Absent || err != nil:
+			return Nowhere, err
+		case fetches == maxFetches || r.mirror.Rebuilding():
+			return Nowhere, errUnsettled
+		}
+		if fetches > 0 {
+			_ = r.confirmer.Confirm(ctx) // moves the replica to the origin's epoch, if that was the trouble
+		}
+		fromOrigin, err := r.fetcher.Fetch(ctx, key)
+		if errors.Is(err, fetch.ErrQueueFull) {
+			r.shed.Inc()
+		}
+		if err != nil {
+			return Nowhere, err
+		}
+		if tier = Redis; fromOrigin {
+			tier = Origin
+		}
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"waypost/edge/internal/feedtest"
+	"waypost/edge/internal/fetch"
 	"waypost/edge/internal/follow"
 	"waypost/edge/internal/mirror"
 	"waypost/edge/internal/record"
@@ -45,12 +46,13 @@ type fixture struct {
 
 func newFixture(t testing.TB) *fixture {
 	log := slog.New(slog.DiscardHandler)
-	m, err := mirror.Open(t.TempDir(), 1<<20, log)
+	m, err := mirror.Open(t.TempDir(), 1<<20, 1<<30, log)
 	require.NoError(t, err)
 	ln := listen(t)
 	f := &fixture{origin: feedtest.New(1), mirror: m, addr: ln.Addr().String(), batches: make(chan []byte, 64)}
 	f.origin.Put("menu", menuURL)
 	follower := follow.New(m, f.origin, log, nil)
+	fetcher := fetch.New(fetch.Loader{Mirror: m, Origin: f.origin})
 	recorder := record.New(func(b spool.Batch) {
 		select {
 		case f.batches <- b.Data:
@@ -58,12 +60,13 @@ func newFixture(t testing.TB) *fixture {
 		}
 	}, prometheus.NewCounter(prometheus.CounterOpts{Name: "dropped"}))
 	f.Server = New(Config{
-		Resolver: resolve.New(m, follower, nil), Recorder: recorder, Logger: log,
+		Resolver: resolve.New(m, follower, fetcher, nil), Recorder: recorder, Logger: log,
 		CanAnswer: func(context.Context) error { return nil },
 	})
 	var wg sync.WaitGroup
 	wg.Go(func() { follower.Run(t.Context()) })
 	wg.Go(func() { recorder.Run(t.Context()) })
+	wg.Go(func() { fetcher.Run(t.Context()) })
 	wg.Go(func() { assert.NoError(t, f.Serve(t.Context(), ln)) })
 	t.Cleanup(func() {
 		wg.Wait()

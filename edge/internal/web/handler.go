@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/netip"
 	"runtime/debug"
 	"time"
 
@@ -56,15 +57,31 @@ func (s *Server) click(ctx *fasthttp.RequestCtx, t target) {
 	defer s.exchanges.Put(x)
 	x.lane = ctx.ConnID()
 
+	admit := func() bool { return !s.misses.Exhausted(s.client(ctx), ctx.Time()) }
 	// Not ctx, which is done as soon as a shutdown begins: requests under way should finish.
-	tier, err := s.resolver.Resolve(context.Background(), t.host, link.FromPath(t.path), &x.row)
-	if err != nil {
-		s.refuse(ctx, http.StatusServiceUnavailable, tier)
-	} else if tier == resolve.Nowhere {
-		s.refuse(ctx, http.StatusNotFound, tier)
-	} else if status := s.redirect(x, t, &ctx.Request.Header, &ctx.Response.Header, tier, ctx.Time(), time.Now()); status != 0 {
+	tier, err := s.resolver.Resolve(context.Background(), t.host, link.FromPath(t.path), &x.row, admit)
+	status := http.StatusNotFound
+	switch {
+	case errors.Is(err, resolve.ErrNotAdmitted):
+		status = http.StatusTooManyRequests
+	case err != nil:
+		status = http.StatusServiceUnavailable
+	case tier != resolve.Nowhere:
+		status = s.redirect(x, t, &ctx.Request.Header, &ctx.Response.Header, tier, ctx.Time(), time.Now())
+	}
+	// Only a 404 is charged, so that a crowd behind one address can still open a cold link.
+	if status == http.StatusNotFound && !s.misses.Allow(s.client(ctx), time.Now()) {
+		status = http.StatusTooManyRequests
+	}
+	if status != 0 {
 		s.refuse(ctx, status, tier)
 	}
+}
+
+// client returns the visitor's address, which must not be logged, stored or sent on.
+func (s *Server) client(ctx *fasthttp.RequestCtx) netip.Addr {
+	peer, _ := netip.AddrFromSlice(ctx.RemoteIP())
+	return s.proxies.Address(peer.Unmap(), &ctx.Request.Header)
 }
 
 // redirect answers a click on x.row, records it and returns 0. If the link does not

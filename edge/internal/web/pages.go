@@ -35,6 +35,7 @@ func newPages() pages {
 		http.StatusGone:                        {"Link no longer available", "This link has expired or was removed by its owner."},
 		http.StatusRequestEntityTooLarge:       {"Request too large", "A request's body can be at most 64 KiB."},
 		http.StatusRequestHeaderFieldsTooLarge: {"Request too large", "A request's headers can be at most 32 KiB. Clearing this site's cookies may help."},
+		http.StatusTooManyRequests:             {"Too many unknown links", "Your address has asked for many links that do not exist. Try again in a moment."},
 		http.StatusServiceUnavailable:          {"Please try again", "This link cannot be looked up just now. Try again in a few seconds."},
 	} {
 		p[status] = fmt.Sprintf(pageFormat, text[0], text[1])
@@ -47,7 +48,7 @@ func (p pages) write(resp *fasthttp.Response, status int) {
 	resp.Header.SetContentType("text/html; charset=utf-8")
 	resp.Header.Set(fasthttp.HeaderCacheControl, link.NoStore)
 	switch status {
-	case http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		resp.Header.Set(fasthttp.HeaderRetryAfter, "2")
 	case http.StatusMethodNotAllowed:
 		resp.Header.Set(fasthttp.HeaderAllow, "GET, HEAD")

@@ -3,6 +3,7 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"waypost/edge/internal/lean"
 	"waypost/edge/internal/record"
 	"waypost/edge/internal/resolve"
+	"waypost/edge/internal/visitor"
 	"waypost/shared/ops"
 )
 
@@ -44,8 +46,16 @@ type Config struct {
 	Recorder *record.Recorder
 	// CanAnswer says whether the edge has links to answer with.
 	CanAnswer ops.Readiness
-	Logger    *slog.Logger
-	Metrics   prometheus.Registerer
+	// Certificate, if set, makes the server speak HTTPS.
+	Certificate   *tls.Certificate
+	Proxies       visitor.Proxies
+	ProxyProtocol bool
+	// RateMiss is how many 404s an address gets a second. Zero means no limit.
+	RateMiss int
+	// DrainDelay gives load balancers time to see readiness fail before the listener closes.
+	DrainDelay time.Duration
+	Logger     *slog.Logger
+	Metrics    prometheus.Registerer
 }
 
 // Server is an edge's HTTP server.
@@ -57,6 +67,13 @@ type Server struct {
 	metrics   *metrics
 	pages     pages
 	exchanges sync.Pool
+
+	certificate   *tls.Certificate
+	proxies       visitor.Proxies
+	proxyProtocol bool
+	misses        *visitor.Limiter
+
+	drainDelay time.Duration
 	// draining fails readiness, and closes each connection with its next response.
 	draining atomic.Bool
 }
@@ -66,6 +83,8 @@ func New(cfg Config) *Server {
 	return &Server{
 		resolver: cfg.Resolver, recorder: cfg.Recorder, canAnswer: cfg.CanAnswer, log: cfg.Logger,
 		metrics: newMetrics(cfg.Metrics), pages: newPages(),
+		certificate: cfg.Certificate, proxies: cfg.Proxies, proxyProtocol: cfg.ProxyProtocol,
+		misses: visitor.NewLimiter(cfg.RateMiss), drainDelay: cfg.DrainDelay,
 		exchanges: sync.Pool{New: func() any { return new(exchange) }},
 	}
 }
@@ -80,11 +99,7 @@ func (s *Server) Ready(ctx context.Context) error {
 
 // Serve answers on ln until ctx ends and the requests under way have been answered.
 func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
-	ln, err := lean.Listen(ln, lean.Config{
-		NewInline:   s.newInline,
-		ReadTimeout: readTimeout, IdleTimeout: idleTimeout, WriteTimeout: writeTimeout,
-		ReservedFiles: reservedFiles, Shed: s.metrics.shed,
-	})
+	ln, err := s.listen(ln)
 	if err != nil {
 		return err
 	}
@@ -98,6 +113,7 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
 	}
 
 	s.draining.Store(true)
+	time.Sleep(s.drainDelay)
 	_ = ln.Close() // Shutdown would miss a listener that Serve has not yet taken up
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
@@ -105,6 +121,33 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
 		s.log.Warn("stopped waiting for slow clients")
 	}
 	return <-stopped
+}
+
+// plain reports whether connections carry nothing but HTTP, so that requests can be answered inline.
+func (s *Server) plain() bool { return s.certificate == nil && !s.proxyProtocol }
+
+func (s *Server) listen(ln net.Listener) (net.Listener, error) {
+	cfg := lean.Config{
+		ReadTimeout: readTimeout, IdleTimeout: idleTimeout, WriteTimeout: writeTimeout,
+		ReservedFiles: reservedFiles, Shed: s.metrics.shed,
+	}
+	if s.plain() {
+		cfg.NewInline = s.newInline
+	}
+	ln, err := lean.Listen(ln, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if s.proxyProtocol {
+		ln = s.proxies.Listen(ln)
+	}
+	if s.certificate != nil {
+		ln = tls.NewListener(ln, &tls.Config{
+			Certificates: []tls.Certificate{*s.certificate}, MinVersion: tls.VersionTLS12,
+			NextProtos: []string{"http/1.1"}, // fasthttp has no HTTP/2
+		})
+	}
+	return ln, nil
 }
 
 func (s *Server) newHTTPServer() *fasthttp.Server {
@@ -116,7 +159,8 @@ func (s *Server) newHTTPServer() *fasthttp.Server {
 		ReadBufferSize: maxHeaderBytes + requestLineBytes, MaxRequestBodySize: maxBodyBytes,
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
 		NoDefaultServerHeader: true, NoDefaultContentType: true, DisablePreParseMultipartForm: true,
-		Logger: silent{},
+		ReduceMemoryUsage: !s.plain(), // there idle connections stay with the server, and would keep their buffers
+		Logger:            silent{},
 	}
 }
 

@@ -1,0 +1,85 @@
+package mirror
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"waypost/shared/feed"
+	"waypost/shared/link"
+	"waypost/shared/node"
+	"waypost/shared/pace"
+)
+
+const trimInterval = 100 * time.Millisecond
+
+// Run keeps the replica within its budget until ctx ends, and fills it up if that budget has grown.
+func (m *Mirror) Run(ctx context.Context, source Source) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		_ = pace.Retry(ctx, func(ctx context.Context) error { return m.Refill(ctx, source) },
+			func(err error) { m.log.Debug("cannot refill the replica yet", "error", err) })
+	})
+	for pace.Sleep(ctx, trimInterval) {
+		m.Trim()
+	}
+}
+
+// Trim evicts rows from any replica that is over budget.
+func (m *Mirror) Trim() {
+	m.trimming.Lock()
+	defer m.trimming.Unlock()
+	for _, g := range [...]*generation{m.live.Load(), m.next.Load()} {
+		if g == nil {
+			continue
+		}
+		wasWhole := g.Status().Floor == 0
+		evicted, err := g.Trim(m.budget, func(key link.Key) bool { return (*m.hot.Load())[key] })
+		m.evictions.Add(int64(evicted))
+		if err != nil {
+			m.log.Debug("cannot trim the replica", "error", err) // a full or damaged disk has its own alert
+		}
+		if wasWhole && evicted > 0 {
+			m.log.Warn("the links have outgrown --replica-size; those not held now need Redis or the origin", "bytes", m.budget)
+		}
+	}
+}
+
+// Refill reloads what a partial replica once evicted, if all links should fit it now.
+func (m *Mirror) Refill(ctx context.Context, source Source) error {
+	g := m.live.Load()
+	if !g.Status().MayRefill(m.budget) {
+		return nil
+	}
+	if w, err := source.Welcome(ctx); err != nil || w.LinkBytes > m.budget {
+		return err
+	}
+	var page feed.Page
+	for {
+		if status := g.Status(); page.To < status.Floor {
+			next, err := source.Changes(ctx, node.ChangesQuery{After: feed.Position{Epoch: status.Epoch, Number: page.To}})
+			if err != nil {
+				return err
+			}
+			if page = *next; page.Epoch != status.Epoch || page.Head < status.Floor {
+				return errUnsettled
+			}
+		} else if page.Links = nil; !pace.Sleep(ctx, trimInterval) { // all is here, but the feed has yet to reach this page's head
+			return ctx.Err()
+		}
+		if more, err := m.refill(g, &page); !more {
+			return err
+		}
+		m.Trim()
+	}
+}
+
+func (m *Mirror) refill(g *generation, page *feed.Page) (more bool, err error) {
+	m.using.RLock()
+	defer m.using.RUnlock()
+	if m.live.Load() != g {
+		return false, nil
+	}
+	return g.Refill(page, m.budget)
+}
