@@ -103,12 +103,24 @@ func (a *API) Stats(ctx context.Context, code string) (stats Stats, err error) {
 
 // AddEdge enrols an edge and returns its token.
 func (a *API) AddEdge(ctx context.Context, name string) (string, error) {
+	return a.enrol(ctx, "/v1/edges", name)
+}
+
+// AddReplicator enrols a replicator and returns its token.
+func (a *API) AddReplicator(ctx context.Context, name string) (string, error) {
+	return a.enrol(ctx, "/v1/replicators", name)
+}
+
+func (a *API) enrol(ctx context.Context, path, name string) (string, error) {
 	var reply struct {
 		Token string `json:"token"`
 	}
-	err := a.call(ctx, http.MethodPost, "/v1/edges", Fields{"name": name}, &reply)
+	err := a.call(ctx, http.MethodPost, path, Fields{"name": name}, &reply)
 	return reply.Token, err
 }
+
+// At returns a client of another origin of the same installation.
+func (a *API) At(baseURL string) *API { return NewAPI(baseURL, a.key) }
 
 func linkPath(code string) string { return "/v1/links/" + url.PathEscape(code) }
 

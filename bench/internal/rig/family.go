@@ -73,9 +73,7 @@ func (p *Process) Offspring() []int {
 func (p *Process) endSurvivors() error {
 	var err error
 	for _, sig := range []syscall.Signal{syscall.SIGQUIT, syscall.SIGKILL} {
-		for _, pid := range p.Offspring() {
-			_ = syscall.Kill(pid, sig) // It may have just exited.
-		}
+		p.signalOffspring(sig)
 		err = Await(context.Background(), 10*time.Second, func() error {
 			if pids := p.Offspring(); len(pids) > 0 {
 				return fmt.Errorf("%s left processes %v", p.name, pids)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/common/expfmt"
@@ -14,9 +15,10 @@ import (
 	"waypost/shared/ops"
 )
 
-// Metric returns one of the node's counters or gauges, summed over its labels. An absent
-// one is an error, so that a misspelt name is not read as zero.
-func (n *Node) Metric(ctx context.Context, name string) (int64, error) {
+// Metric returns one of the node's counters or gauges, summed over the series that have
+// all the given labels, each written name=value. An absent metric is an error, so that a
+// misspelt name is not read as zero.
+func (n *Node) Metric(ctx context.Context, name string, labels ...string) (int64, error) {
 	text, err := get(ctx, n.OpsAddr, "/metrics")
 	if err != nil {
 		return 0, err
@@ -32,7 +34,15 @@ func (n *Node) Metric(ctx context.Context, name string) (int64, error) {
 	}
 	var sum float64
 	for _, m := range family.GetMetric() {
-		sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+		matched := 0
+		for _, pair := range m.GetLabel() {
+			if slices.Contains(labels, pair.GetName()+"="+pair.GetValue()) {
+				matched++
+			}
+		}
+		if matched == len(labels) {
+			sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+		}
 	}
 	return int64(sum), nil
 }

@@ -42,6 +42,7 @@ type Process struct {
 	exitErr error
 	// offspring are the descendants seen so far, remembered because a kill -9 orphans them.
 	offspring []identity
+	frozen    bool
 }
 
 // NewProcess returns a process, not yet started, that Close will stop.
@@ -171,12 +172,19 @@ func (p *Process) explain(err error) error {
 	if err == nil {
 		return nil
 	}
+	return fmt.Errorf("%s: %w\n%s", p.name, err, p.logTail())
+}
+
+func (p *Process) logTail() string {
 	log := p.Log()
-	return fmt.Errorf("%s: %w\n%s", p.name, err, log[max(0, len(log)-logTailBytes):])
+	return log[max(0, len(log)-logTailBytes):]
 }
 
 func (p *Process) close() error {
 	var errs []error
+	if p.frozen {
+		errs = append(errs, p.Thaw())
+	}
 	if p.Running() {
 		errs = append(errs, p.Stop())
 	}

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -21,6 +20,8 @@ type Rig struct {
 	Dir       string
 	binary    string
 	processes []*Process
+	// reserved are the sockets that hold ports.
+	reserved []*os.File
 }
 
 // New returns a rig that runs the given waypost binary. The caller must Close it.
@@ -43,7 +44,19 @@ func (r *Rig) Close() error {
 	for _, p := range slices.Backward(r.processes) {
 		errs = append(errs, p.close())
 	}
+	for _, socket := range r.reserved {
+		errs = append(errs, socket.Close())
+	}
 	return errors.Join(append(errs, os.RemoveAll(r.Dir))...)
+}
+
+// Logs returns the end of every process's log.
+func (r *Rig) Logs() string {
+	var all strings.Builder
+	for _, p := range r.processes {
+		fmt.Fprintf(&all, "--- %s\n%s", p.name, p.logTail())
+	}
+	return all.String()
 }
 
 // TempDir makes a temporary folder that any user may enter.
@@ -53,20 +66,6 @@ func TempDir() (string, error) {
 		return "", fmt.Errorf("make a scratch folder: %w", err)
 	}
 	return dir, os.Chmod(dir, 0o755) //nolint:gosec // What is secret lies in private folders below it.
-}
-
-// Build compiles waypost into dir, with the race detector if the caller has it, and
-// returns the binary's path. The working directory must be within the module.
-func Build(ctx context.Context, dir string) (string, error) {
-	binary := filepath.Join(dir, "waypost")
-	args := []string{"build", "-buildvcs=false", "-o", binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if out, err := exec.CommandContext(ctx, "go", append(args, "waypost/deploy/cmd/waypost")...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build waypost: %w\n%s", err, out)
-	}
-	return binary, nil
 }
 
 // Await calls check until it returns nil. After patience, or when ctx ends, it returns

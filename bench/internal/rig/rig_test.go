@@ -2,10 +2,13 @@ package rig_test
 
 import (
 	"errors"
+	"net"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -63,4 +66,39 @@ func TestNginxRedirectsTheLinks(t *testing.T) {
 	require.NoError(t, result.Err())
 	assert.Equal(t, map[int]int64{http.StatusFound: 50}, result.Statuses)
 	assert.NoError(t, r.Close())
+}
+
+func TestAReservedPortRefusesClientsUntilAServerListens(t *testing.T) {
+	addr, err := newRig(t).Reserve()
+	require.NoError(t, err)
+	for range 2 {
+		_, err = net.Dial("tcp", addr)
+		require.ErrorIs(t, err, syscall.ECONNREFUSED)
+		ln, err := net.Listen("tcp", addr)
+		require.NoError(t, err)
+		conn, err := net.Dial("tcp", addr)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(conn.Close(), ln.Close()))
+	}
+}
+
+func TestFreezeAndCrashReachDescendants(t *testing.T) {
+	p := shell(t, newRig(t), "sleep 120; true")
+	require.Eventually(t, func() bool { return len(p.Offspring()) == 1 }, time.Minute, 10*time.Millisecond)
+	child, err := procfs.NewProc(p.Offspring()[0])
+	require.NoError(t, err)
+	childIs := func(state string) func() bool {
+		return func() bool {
+			stat, err := child.Stat()
+			return err == nil && stat.State == state
+		}
+	}
+
+	require.NoError(t, p.Freeze())
+	require.Eventually(t, childIs("T"), time.Minute, 10*time.Millisecond)
+	require.NoError(t, p.Thaw())
+	require.Eventually(t, childIs("S"), time.Minute, 10*time.Millisecond)
+	require.NoError(t, p.Crash())
+	assert.False(t, p.Running())
+	assert.Empty(t, p.Offspring())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -25,6 +26,7 @@ type Options struct {
 // keeps them, with its folder, on later ones.
 type Node struct {
 	*Process
+	// Data is empty for a role that keeps nothing.
 	Data string
 	// OpsAddr has the metrics and profiles.
 	OpsAddr string
@@ -47,8 +49,11 @@ func (r *Rig) newNode(role string, opts Options) (Node, error) {
 // start runs the node's role and waits until it has printed a line for each label,
 // storing the value, or for a URL the host and port.
 func (n *Node) start(ctx context.Context, labels map[string]*string, flags ...string) error {
-	argv := append([]string{n.binary, n.name, "--data", n.Data, "--ops-addr", n.OpsAddr}, flags...)
-	if err := n.Exec(append(argv, n.flags...)...); err != nil {
+	argv := []string{n.binary, n.name, "--ops-addr", n.OpsAddr}
+	if n.Data != "" {
+		argv = append(argv, "--data", n.Data)
+	}
+	if err := n.Exec(slices.Concat(argv, flags, n.flags)...); err != nil {
 		return err
 	}
 	labels["Ops:"] = &n.OpsAddr
