@@ -13,9 +13,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"waypost/origin/internal/api"
+	"waypost/origin/internal/busauth"
 	"waypost/origin/internal/changes"
 	"waypost/origin/internal/destination"
 	"waypost/origin/internal/directory"
+	"waypost/origin/internal/fleet"
+	"waypost/origin/internal/hot"
+	"waypost/origin/internal/lookup"
+	"waypost/origin/internal/relay"
 	"waypost/origin/internal/store"
 	"waypost/shared/bus"
 	"waypost/shared/node"
@@ -66,6 +71,10 @@ type Origin struct {
 	store     *store.Store
 	directory *directory.Directory
 	changes   *changes.Reader
+	hot       *hot.Set
+	fleet     *fleet.Fleet
+	relay     *relay.Relay
+	evictor   *busauth.Evictor
 	api       *api.API
 }
 
@@ -93,13 +102,16 @@ func New(cfg Config) (*Origin, error) {
 
 	o := &Origin{
 		cfg: cfg, setup: store.Setup{Host: base.Host, AdminKey: cfg.AdminKey},
-		store: st, directory: directory.New(st, cfg.Logger), changes: changes.NewReader(st),
+		store: st, changes: changes.NewReader(st), hot: hot.NewSet(st), fleet: fleet.New(st),
+		relay: relay.New(cfg.Metrics), evictor: busauth.NewEvictor(cfg.Bus.Disconnect),
 	}
+	o.directory = directory.New(st, o.evictor.Evict, cfg.Logger)
 	for _, n := range cfg.LocalNodes {
 		o.setup.Nodes = append(o.setup.Nodes, store.Enrolment(n))
 	}
 	o.api = api.New(api.Config{
 		Store: st, Directory: o.directory, Changes: o.changes, Checker: checker, Base: base,
+		Lookups: lookup.NewGate(st, cfg.LookupRate, cfg.Metrics), Hot: o.hot, Fleet: o.fleet, Relay: o.relay,
 		Bus: cfg.Bus.Nodes, Ready: o.Ready,
 		Version: cmp.Or(cfg.Version, "dev"), Logger: cfg.Logger, Metrics: cfg.Metrics,
 	})
@@ -114,6 +126,8 @@ func (c *Config) check() error {
 		return errors.New("the origin needs a Postgres URL")
 	case len(c.Bus.URLs) == 0:
 		return errors.New("the origin needs a NATS URL")
+	case c.LookupRate < 0:
+		return errors.New("the lookup rate cannot be negative; 0 means no limit")
 	case c.AdminKey == nil:
 		return errors.New("the origin needs a source for its first API key")
 	}

@@ -130,7 +130,7 @@ func TestKeysAndTokens(t *testing.T) {
 		return c.withKey(origin.NewKey()).do("GET /v1/links", "")
 	})), "wrong keys do not lock out a new one")
 
-	edge := decode[api.Edge](c.do("POST /v1/edges", `{"name":"fra-1"}`), 201)
+	edge := decode[api.EnrolledNode](c.do("POST /v1/edges", `{"name":"fra-1"}`), 201)
 	c.do("POST /v1/edges", `{"name":"fra-1"}`).problem(409, "body.name")
 	welcome := decode[node.Welcome](second.withKey(edge.Token).do("GET "+node.WelcomePath, ""), 200)
 	assert.Equal(t, "fra-1", welcome.Name)
@@ -159,10 +159,10 @@ func TestTheAPIDescribesItself(t *testing.T) {
 			}
 		}
 	}](r, 200)
-	assert.Len(t, doc.Paths, 6)
+	assert.Len(t, doc.Paths, 10)
 	assert.NotNil(t, doc.Paths["/v1/links/{code}"]["patch"].RequestBody)
 	assert.Equal(t, []string{"url"}, doc.Components.Schemas["NewLink"].Required)
-	assert.Len(t, doc.Components.Schemas["NewLink"].Properties, 9)
+	assert.Len(t, doc.Components.Schemas["NewLink"].Properties, 10)
 	assert.Empty(t, doc.Components.Schemas["LinkPatch"].Required)
 	assert.NotContains(t, r.body, "$schema")
 }

@@ -26,9 +26,11 @@ const (
 	drainTimeout   = 10 * time.Second
 	maxHeaderBytes = 32 << 10
 	// identifyTimeout is within the time that NATS waits for a verdict on a node.
-	identifyTimeout = time.Second
-	sweepEvery      = time.Minute
-	sweepPause      = 20 * time.Millisecond
+	identifyTimeout = 500 * time.Millisecond
+	// quietStart is how long Postgres may take to come up before that is worth a line in the log.
+	quietStart = 5 * time.Second
+	sweepEvery = time.Minute
+	sweepPause = 20 * time.Millisecond
 )
 
 // Run serves until ctx ends, then drains. It waits out the absence of Postgres or
@@ -38,6 +40,7 @@ func (o *Origin) Run(ctx context.Context) error {
 	// The workers outlive the HTTP server, whose last requests still need them.
 	workCtx, stopWork := context.WithCancel(context.WithoutCancel(ctx))
 	group, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, o.fleet.EndWaits)
 	group.Go(func() error {
 		defer stopWork()
 		return ops.Serve(ctx, o.newServer(), o.cfg.Listener, drainTimeout)
@@ -68,7 +71,7 @@ func (o *Origin) newServer() *http.Server {
 func (o *Origin) prepare(ctx context.Context) (*codes.Generator, error) {
 	var codeKey []byte
 	var unusable error
-	interrupted := pace.Retry(ctx, func(ctx context.Context) (err error) {
+	try := func(ctx context.Context) (err error) {
 		codeKey, err = o.store.Prepare(ctx, o.setup)
 		if errors.Is(err, store.ErrUnusable) {
 			unusable = err
@@ -78,7 +81,16 @@ func (o *Origin) prepare(ctx context.Context) (*codes.Generator, error) {
 			return err
 		}
 		return o.directory.Load(ctx)
-	}, func(err error) { o.cfg.Logger.Info("waiting for Postgres", "error", err) })
+	}
+	quietUntil, logged := time.Now().Add(quietStart), ""
+	interrupted := pace.Retry(ctx, func(ctx context.Context) error {
+		err := try(ctx)
+		if err != nil && ctx.Err() == nil && err.Error() != logged && time.Now().After(quietUntil) {
+			logged = err.Error()
+			o.cfg.Logger.Info("waiting for Postgres", "error", err)
+		}
+		return err
+	}, func(error) {}) // Retry would tell of a lasting error only once, in the quiet time
 	if interrupted != nil || unusable != nil {
 		return nil, unusable
 	}
@@ -92,8 +104,11 @@ func (o *Origin) work(ctx context.Context, generator *codes.Generator) error {
 		return err
 	}
 	defer conn.Close()
+	if err := o.relay.Use(conn); err != nil {
+		return err
+	}
 	if o.cfg.Bus.IssuerSeed != "" {
-		stop, err := busauth.Serve(conn, o.cfg.Bus, o.identify, o.cfg.Logger)
+		stop, err := busauth.Serve(conn, o.cfg.Bus, o.identify, o.cfg.Logger, o.cfg.Metrics)
 		if err != nil {
 			return fmt.Errorf("vouch for nodes on NATS: %w", err)
 		}
@@ -101,21 +116,28 @@ func (o *Origin) work(ctx context.Context, generator *codes.Generator) error {
 	}
 
 	var workers sync.WaitGroup
+	workers.Go(func() { o.store.Watch(ctx) })
 	workers.Go(func() { o.store.RunWriter(ctx) })
+	workers.Go(func() { o.evictor.Run(ctx) })
+	workers.Go(func() { o.fleet.Run(ctx) })
+	workers.Go(func() { o.hot.Run(ctx) })
 	workers.Go(func() { o.directory.Run(ctx) })
 	workers.Go(func() { o.changes.Run(ctx) })
 	workers.Go(func() { o.announceCommits(ctx, conn) })
 	workers.Go(func() { o.sweep(ctx) })
-	workers.Go(func() { ingest.New(conn, o.store, o.cfg.Logger, o.cfg.Metrics).Run(ctx) })
+	workers.Go(func() { ingest.New(conn, o.store, o.hot.Tally, o.cfg.Logger, o.cfg.Metrics).Run(ctx) })
 	o.api.Start(generator)
 	workers.Wait()
 	return nil
 }
 
+// identify reads the directory afresh, or a node that one origin has just thrown off the
+// bus could be let back in by another. While Postgres is away, the nodes last known get in.
 func (o *Origin) identify(token string) (node.ID, node.Kind, bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), identifyTimeout)
 	defer cancel()
-	n, ok, _ := o.directory.Node(ctx, token) // a node that is refused in an outage tries again
+	_ = o.directory.Refresh(ctx)
+	n, ok := o.directory.Known(token)
 	return n.ID, n.Kind, ok
 }
 

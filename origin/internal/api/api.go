@@ -15,13 +15,17 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
 	"waypost/origin/internal/changes"
 	"waypost/origin/internal/codes"
 	"waypost/origin/internal/destination"
 	"waypost/origin/internal/directory"
+	"waypost/origin/internal/fleet"
+	"waypost/origin/internal/hot"
+	"waypost/origin/internal/lookup"
+	"waypost/origin/internal/memo"
+	"waypost/origin/internal/relay"
 	"waypost/origin/internal/store"
 	"waypost/shared/node"
 	"waypost/shared/ops"
@@ -35,6 +39,10 @@ type Config struct {
 	Store     *store.Store
 	Directory *directory.Directory
 	Changes   *changes.Reader
+	Lookups   *lookup.Gate
+	Hot       *hot.Set
+	Fleet     *fleet.Fleet
+	Relay     *relay.Relay
 	Checker   *destination.Checker
 	Base      Base
 	// Bus is NATS as nodes are told of it.
@@ -50,6 +58,11 @@ type API struct {
 	store     *store.Store
 	directory *directory.Directory
 	changes   *changes.Reader
+	lookups   *lookup.Gate
+	hot       *hot.Set
+	fleet     *fleet.Fleet
+	relay     *relay.Relay
+	linkBytes *memo.Value[int64]
 	checker   *destination.Checker
 	base      Base
 	bus       node.Bus
@@ -61,26 +74,25 @@ type API struct {
 	// batchSlots bounds the memory that large bodies can take.
 	batchSlots chan struct{}
 	// outageLog keeps an outage from logging once per request.
-	outageLog   rate.Sometimes
-	unavailable *prometheus.CounterVec
+	outageLog rate.Sometimes
+	metrics   metrics
 }
 
 // New returns the API.
 func New(cfg Config) *API {
 	a := &API{
 		store: cfg.Store, directory: cfg.Directory, changes: cfg.Changes, checker: cfg.Checker,
+		lookups: cfg.Lookups, hot: cfg.Hot, fleet: cfg.Fleet, relay: cfg.Relay,
 		base: cfg.Base, bus: cfg.Bus, version: cfg.Version, log: cfg.Logger,
 		mux:        http.NewServeMux(),
 		batchSlots: make(chan struct{}, maxOpenBatches),
 		outageLog:  rate.Sometimes{Interval: 10 * time.Second},
-		unavailable: promauto.With(cfg.Metrics).NewCounterVec(prometheus.CounterOpts{
-			Name: "waypost_origin_unavailable_total", Help: "Requests answered with 503.",
-		}, []string{"reason"}),
+		linkBytes:  memo.New(linkBytesLife, cfg.Store.LinkBytes),
+		metrics:    newMetrics(cfg.Metrics),
 	}
 	ops.HandleHealth(a.mux, cfg.Ready)
 	a.mux.HandleFunc("GET /{$}", a.index)
-	a.mux.HandleFunc("GET "+node.WelcomePath, a.asNode(a.welcome))
-	a.mux.HandleFunc("GET "+node.ChangesPath, a.asNode(a.changesAfter))
+	a.registerNodeCalls()
 
 	h := humago.New(a.mux, describe(cfg.Version))
 	h.UseMiddleware(a.authenticate)
@@ -88,7 +100,8 @@ func New(cfg Config) *API {
 	a.registerList(h)
 	a.registerLink(h)
 	a.registerStats(h)
-	a.registerEdges(h)
+	a.registerEnrolment(h)
+	a.registerFleet(h)
 	return a
 }
 
@@ -110,6 +123,12 @@ func (a *API) Start(generator *codes.Generator) { a.codes.Store(generator) }
 func (a *API) Started() bool { return a.codes.Load() != nil }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	started, answer := time.Now(), &statusWriter{ResponseWriter: w, status: http.StatusOK}
+	a.route(answer, r)
+	a.metrics.observe(r.Pattern, answer.status, time.Since(started))
+}
+
+func (a *API) route(w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			a.log.Error("a request panicked", "pattern", r.Pattern, "panic", cause, "stack", string(debug.Stack()))

@@ -51,26 +51,12 @@ func (a *API) authenticate(hc huma.Context, next func(huma.Context)) {
 	}
 }
 
-// asNode guards a call that only edges and replicators may make.
-func (a *API) asNode(handle func(http.ResponseWriter, *http.Request, store.Node) error) http.HandlerFunc {
-	guarded := func(w http.ResponseWriter, r *http.Request) error {
-		if !a.Started() {
-			return ErrStarting
-		}
-		n, ok, err := a.directory.Node(r.Context(), bearer(r))
-		if err != nil {
-			return err
-		}
-		if !ok {
-			return unauthorized("send a valid node token as a bearer token; POST /v1/edges makes one")
-		}
-		// A cache in between would break the promise that a page is read after it is asked for.
-		w.Header().Set("Cache-Control", "no-store")
-		return handle(w, r, n)
+// operatorsOnly is the middleware of an operation that concerns the whole installation.
+func operatorsOnly(hc huma.Context, next func(huma.Context)) {
+	if !callerOf(hc.Context()).Operator {
+		_, w := humago.Unwrap(hc)
+		writeProblem(w, huma.Error403Forbidden("only an operator's key can see or change the fleet"))
+		return
 	}
-	return func(w http.ResponseWriter, r *http.Request) {
-		if err := guarded(w, r); err != nil {
-			writeProblem(w, a.problem(err))
-		}
-	}
+	next(hc)
 }

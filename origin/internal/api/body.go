@@ -45,7 +45,10 @@ func registerWithBody[B, I, O any](h huma.API, op huma.Operation, handler func(c
 // readBody returns the request's body if it is valid JSON. The content type is not
 // consulted, since curl -d calls everything a form.
 func readBody(ctx context.Context, limit int64) ([]byte, error) {
-	r := callerOf(ctx).request
+	return readJSON(callerOf(ctx).request, limit)
+}
+
+func readBytes(r *http.Request, limit int64) ([]byte, error) {
 	var body []byte
 	var err error
 	if r.ContentLength <= limit {
@@ -57,6 +60,15 @@ func readBody(ctx context.Context, limit int64) ([]byte, error) {
 			"is over the limit of "+humanize.IBytes(uint64(limit))+"; send less in each request") //nolint:gosec // a positive constant
 	case err != nil:
 		return nil, problemAt(http.StatusBadRequest, "body", "ended early or came too slowly; send it again")
+	}
+	return body, nil
+}
+
+func readJSON(r *http.Request, limit int64) ([]byte, error) {
+	body, err := readBytes(r, limit)
+	switch {
+	case err != nil:
+		return nil, err
 	case !utf8.Valid(body):
 		return nil, problemAt(http.StatusBadRequest, "body", "is not valid UTF-8; send JSON in UTF-8, uncompressed")
 	case !json.Valid(body):

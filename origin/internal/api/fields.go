@@ -28,12 +28,13 @@ type LinkPatch struct {
 	StartsAt       *time.Time `json:"starts_at" required:"false" doc:"Until then the link answers 404."`
 	ExpiresAt      *time.Time `json:"expires_at" required:"false" doc:"From then the link answers 410."`
 	ForwardQuery   *bool      `json:"forward_query" required:"false" doc:"Append the visitor's query to the destination."`
+	Pinned         *bool      `json:"pinned" required:"false" doc:"Have every edge hold the link, also one that cannot hold them all."`
 	RedirectStatus *int       `json:"redirect_status" required:"false" doc:"301, 302, 307 or 308. The default is 302."`
 }
 
 // The fields that a create and a patch accept, in the order they are checked.
 func editableFields() []string {
-	return []string{"url", "title", "tags", "starts_at", "expires_at", "forward_query", "redirect_status"}
+	return []string{"url", "title", "tags", "starts_at", "expires_at", "forward_query", "pinned", "redirect_status"}
 }
 
 // setFields validates the editable fields that are present and copies them to l.
@@ -58,6 +59,8 @@ func (a *API) setFields(l *store.Link, fields object) *store.Refusal {
 			l.ExpiresAt, err = parseTime(value)
 		case "forward_query":
 			l.ForwardQuery, err = decode[bool](value, "true or false")
+		case "pinned":
+			l.Pinned, err = decode[bool](value, "true or false")
 		case "redirect_status":
 			l.Status, err = parseStatus(value)
 		}
@@ -84,6 +87,8 @@ func copyFields(to, from *store.Link, fields object) {
 			to.ExpiresAt = from.ExpiresAt
 		case "forward_query":
 			to.ForwardQuery = from.ForwardQuery
+		case "pinned":
+			to.Pinned = from.Pinned
 		case "redirect_status":
 			to.Status = from.Status
 		}

@@ -23,6 +23,7 @@ type Link struct {
 	StartsAt       *time.Time `json:"starts_at"`
 	ExpiresAt      *time.Time `json:"expires_at"`
 	ForwardQuery   bool       `json:"forward_query"`
+	Pinned         bool       `json:"pinned"`
 	RedirectStatus int        `json:"redirect_status" enum:"301,302,307,308"`
 	CreatedAt      time.Time  `json:"created_at"`
 	UpdatedAt      time.Time  `json:"updated_at"`
@@ -64,7 +65,7 @@ func (a *API) present(l *store.Link, now time.Time) Link {
 		Code: l.Code, Domain: domain.Host, ShortURL: a.base.shortURL(domain, l.Code), URL: l.URL,
 		State: l.StateAt(now), Title: orNull(l.Title), Tags: append([]string{}, l.Tags...),
 		StartsAt: orNull(l.StartsAt), ExpiresAt: orNull(l.ExpiresAt),
-		ForwardQuery: l.ForwardQuery, RedirectStatus: l.Status,
+		ForwardQuery: l.ForwardQuery, Pinned: l.Pinned, RedirectStatus: l.Status,
 		CreatedAt: l.CreatedAt, UpdatedAt: l.UpdatedAt, DeletedAt: orNull(l.DeletedAt),
 	}
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"waypost/origin/internal/directory"
+	"waypost/origin/internal/fleet"
+	"waypost/origin/internal/lookup"
+	"waypost/origin/internal/relay"
 	"waypost/origin/internal/store"
 )
 
@@ -56,14 +59,21 @@ func (a *API) problem(err error) error {
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return huma.Error404NotFound("no such link; codes are matched exactly, and a link on another domain needs ?domain=")
+	case errors.Is(err, store.ErrNoNode):
+		return huma.Error404NotFound("no node of this kind has this name; GET /v1/edges lists the edges")
+	case errors.Is(err, fleet.ErrChangeLost):
+		return huma.Error409Conflict(err.Error() + "; read the link and make the change again")
 	case errors.Is(err, store.ErrKeyReused):
 		return invalid("header.Idempotency-Key", err.Error())
 	case errors.Is(err, store.ErrCodesUsedUp):
 		return problemAt(http.StatusConflict, "body.alias", store.ErrCodesUsedUp.Error())
 	case errors.Is(err, ErrStarting):
 		return a.tryLater("starting", err.Error()+"; try again shortly")
-	case errors.Is(err, store.ErrBusy), errors.Is(err, directory.ErrBusy), errors.Is(err, errBatchesBusy):
+	case errors.Is(err, store.ErrBusy), errors.Is(err, directory.ErrBusy), errors.Is(err, errBatchesBusy),
+		errors.Is(err, lookup.ErrShed), errors.Is(err, relay.ErrBusy):
 		return a.tryLater("busy", err.Error()+"; nothing was changed, so try again shortly")
+	case errors.Is(err, relay.ErrNotStored):
+		return a.tryLater("bus", err.Error()+"; send it again shortly")
 	case errors.Is(err, context.Canceled):
 		return a.tryLater("cancelled", "the request was cancelled")
 	default:
@@ -74,7 +84,7 @@ func (a *API) problem(err error) error {
 }
 
 func (a *API) tryLater(reason, message string) error {
-	a.unavailable.WithLabelValues(reason).Inc()
+	a.metrics.unavailable.WithLabelValues(reason).Inc()
 	return huma.ErrorWithHeaders(huma.Error503ServiceUnavailable(message), http.Header{"Retry-After": {"1"}})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -36,7 +37,7 @@ func serve(t *testing.T, access bus.Access, identify func(string) (node.ID, node
 	origin, err := bus.Connect(access.Endpoint, log)
 	require.NoError(t, err)
 	t.Cleanup(origin.Close)
-	stop, err = busauth.Serve(origin, access, identify, log)
+	stop, err = busauth.Serve(origin, access, identify, log, prometheus.NewRegistry())
 	require.NoError(t, err)
 	t.Cleanup(stop)
 	return origin, stop
@@ -216,6 +217,6 @@ func TestAnotherOriginTakesOver(t *testing.T) {
 }
 
 func TestABadSeedIsRefused(t *testing.T) {
-	_, err := busauth.Serve(nil, bus.Access{IssuerSeed: "nonsense", Account: "A"}, identify, slog.New(slog.DiscardHandler))
+	_, err := busauth.Serve(nil, bus.Access{IssuerSeed: "nonsense", Account: "A"}, identify, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 	assert.ErrorContains(t, err, "issuer seed")
 }

@@ -45,7 +45,7 @@ func (r *Reader) Run(ctx context.Context) { r.head.Run(ctx) }
 
 // After returns the encoded page that follows a position. It reflects every commit
 // that was acknowledged before the call.
-func (r *Reader) After(ctx context.Context, after feed.Position) ([]byte, error) {
+func (r *Reader) After(ctx context.Context, q node.ChangesQuery) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, store.CallTimeout)
 	defer cancel()
 	for {
@@ -53,14 +53,14 @@ func (r *Reader) After(ctx context.Context, after feed.Position) ([]byte, error)
 		if err != nil {
 			return nil, err
 		}
-		page, err := r.page(ctx, head, after)
+		page, err := r.page(ctx, head, q.After, q.SparseUntil)
 		if !errors.Is(err, errEpochMoved) {
 			return page, err
 		}
 	}
 }
 
-func (r *Reader) page(ctx context.Context, head store.Head, after feed.Position) ([]byte, error) {
+func (r *Reader) page(ctx context.Context, head store.Head, after feed.Position, sparseUntil feed.Number) ([]byte, error) {
 	var prior feed.Position
 	if end, ok := head.Ended[after.Epoch]; ok {
 		prior = feed.Position{Epoch: after.Epoch, Number: end}
@@ -74,8 +74,8 @@ func (r *Reader) page(ctx context.Context, head store.Head, after feed.Position)
 
 	// A read that is under way began after its first caller saw this same head, so it
 	// holds everything that this caller is owed.
-	shared := r.pages.DoChan(fmt.Sprint(head.Position, prior, after.Number), func() (any, error) {
-		page, err := r.store.Changes(context.WithoutCancel(ctx), after.Number)
+	shared := r.pages.DoChan(fmt.Sprint(head.Position, prior, after.Number, sparseUntil), func() (any, error) {
+		page, err := r.store.Changes(context.WithoutCancel(ctx), after.Number, sparseUntil)
 		if err != nil {
 			return nil, err
 		}

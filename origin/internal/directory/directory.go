@@ -12,11 +12,13 @@ import (
 
 	"waypost/origin/internal/store"
 	"waypost/shared/feed"
+	"waypost/shared/node"
 	"waypost/shared/pace"
 )
 
 const (
-	refreshEvery = time.Second
+	// refreshEvery is short enough that a node revoked elsewhere is refused within a second.
+	refreshEvery = 400 * time.Millisecond
 	// lookupSpacing bounds the queries that unknown secrets can cause.
 	lookupSpacing = 20 * time.Millisecond
 )
@@ -33,6 +35,7 @@ type Directory struct {
 	*Keys
 	store   *store.Store
 	log     *slog.Logger
+	left    func(node.ID)
 	refresh *pace.Shared[*snapshot]
 	current atomic.Pointer[snapshot]
 }
@@ -43,9 +46,10 @@ type snapshot struct {
 	domains      *Domains
 }
 
-// New returns a directory that must be loaded before it is used.
-func New(st *store.Store, log *slog.Logger) *Directory {
-	d := &Directory{Keys: newKeys(st), store: st, log: log}
+// New returns a directory that must be loaded before it is used. It calls left for each
+// node that it has ceased to know.
+func New(st *store.Store, left func(node.ID), log *slog.Logger) *Directory {
+	d := &Directory{Keys: newKeys(st), store: st, left: left, log: log}
 	d.refresh = pace.NewShared(lookupSpacing, d.read)
 	return d
 }
@@ -62,7 +66,13 @@ func (d *Directory) read(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	s := &snapshot{installation: rows.Installation, nodes: rows.Nodes, domains: indexDomains(rows.Domains)}
-	d.current.Store(s)
+	if old := d.current.Swap(s); old != nil {
+		for hash, n := range old.nodes {
+			if s.nodes[hash].ID != n.ID {
+				d.left(n.ID)
+			}
+		}
+	}
 	return s, nil
 }
 
@@ -99,16 +109,21 @@ func (d *Directory) Installation() feed.Installation { return d.current.Load().i
 // Domains returns the domains as last read.
 func (d *Directory) Domains() *Domains { return d.current.Load().domains }
 
+// Known returns the node that held token when the directory was last read.
+func (d *Directory) Known(token string) (store.Node, bool) {
+	n, ok := d.current.Load().nodes[store.HashSecret(token)]
+	return n, ok
+}
+
 // Node returns the node that holds token. Only Postgres can say that there is none,
 // since another origin may have just issued the token.
 func (d *Directory) Node(ctx context.Context, token string) (n store.Node, ok bool, err error) {
-	hash := store.HashSecret(token)
-	if n, ok = d.current.Load().nodes[hash]; ok || token == "" {
+	if n, ok = d.Known(token); ok || token == "" {
 		return n, ok, nil
 	}
 	if err := d.Refresh(ctx); err != nil {
 		return store.Node{}, false, err
 	}
-	n, ok = d.current.Load().nodes[hash]
+	n, ok = d.Known(token)
 	return n, ok, nil
 }

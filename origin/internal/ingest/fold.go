@@ -23,6 +23,9 @@ const (
 	// click comes from a wrong clock.
 	maxClickAge = 365 * 24 * time.Hour
 
+	// maxRecentAge keeps a spool that drains after an outage out of the hot set.
+	maxRecentAge = 3 * time.Minute
+
 	quarterSeconds = int64(store.Quarter / time.Second)
 )
 
@@ -50,6 +53,7 @@ type mark struct {
 	quarter int32  // since 1970
 	batch   uint16 // below maxPullBatches
 	bot     bool
+	recent  bool
 }
 
 func newFold() *fold { return &fold{agents: agent.NewClassifier()} }
@@ -65,6 +69,7 @@ func (f *fold) add(msg *nats.Msg, stored time.Time) error {
 	}
 	batch := uint16(len(f.batches)) //nolint:gosec // a fold holds one pull at most
 	earliest, latest := stored.Add(-maxClickAge).Unix(), stored.Unix()
+	recentFrom := time.Now().Add(-maxRecentAge).Unix()
 	for i := range f.decoded.Clicks {
 		c := &f.decoded.Clicks[i]
 		at := c.Time.Unix()
@@ -73,7 +78,7 @@ func (f *fold) add(msg *nats.Msg, stored time.Time) error {
 		}
 		f.marks = append(f.marks, mark{
 			link: c.Link, quarter: int32(at / quarterSeconds), //nolint:gosec // fits for 60,000 years
-			batch: batch, bot: c.Automatic || f.agents.IsBot(c.UserAgent),
+			batch: batch, bot: c.Automatic || f.agents.IsBot(c.UserAgent), recent: at >= recentFrom,
 		})
 	}
 	if batch == 0 || stored.Before(f.oldest) {
@@ -116,6 +121,21 @@ func (f *fold) totals(fresh []bool) iter.Seq[store.ClickTotal] {
 			if count != (store.ClickCount{}) && !yield(store.ClickTotal{Link: first.link, Start: start, ClickCount: count}) {
 				return
 			}
+		}
+	}
+}
+
+// recent yields each link's count of recent clicks in the fresh batches, once totals has run.
+func (f *fold) recent(yield func(link.ID, int) bool) {
+	for rest := f.marks; len(rest) > 0; {
+		id, count := rest[0].link, 0
+		for ; len(rest) > 0 && rest[0].link == id; rest = rest[1:] {
+			if rest[0].recent && f.fresh[rest[0].batch] {
+				count++
+			}
+		}
+		if count > 0 && !yield(id, count) {
+			return
 		}
 	}
 }

@@ -9,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
+	"waypost/origin/internal/hot"
 	"waypost/origin/internal/store"
 	"waypost/shared/pace"
 	"waypost/shared/wire"
@@ -34,6 +36,7 @@ const (
 type Ingester struct {
 	conn    *nats.Conn
 	store   *store.Store
+	tally   *hot.Tally
 	log     *slog.Logger
 	metrics metrics
 	fold    *fold
@@ -42,15 +45,19 @@ type Ingester struct {
 }
 
 // New returns an Ingester. Neither NATS nor Postgres need be up yet.
-func New(conn *nats.Conn, st *store.Store, log *slog.Logger, metrics prometheus.Registerer) *Ingester {
+func New(conn *nats.Conn, st *store.Store, tally *hot.Tally, log *slog.Logger, metrics prometheus.Registerer) *Ingester {
 	return &Ingester{
-		conn: conn, store: st, log: log, metrics: newMetrics(metrics), fold: newFold(),
+		conn: conn, store: st, tally: tally, log: log, metrics: newMetrics(metrics), fold: newFold(),
 		complaints: rate.Sometimes{First: 10, Interval: 10 * time.Second},
 	}
 }
 
 // Run counts clicks until ctx ends, and then what is left in the stream for up to three seconds.
 func (in *Ingester) Run(ctx context.Context) {
+	var growing sync.WaitGroup
+	defer growing.Wait()
+	growing.Go(func() { in.keepReplicated(ctx) })
+
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -148,6 +155,7 @@ func (in *Ingester) commit(ctx context.Context, src *source) error {
 	}, in.waiting); err != nil {
 		return fmt.Errorf("commit clicks: %w", err)
 	}
+	in.tally.Add(f.recent)
 	for i, held := range f.held {
 		src.settle(func() error { return held.msg.Ack() })
 		if f.fresh[i] {

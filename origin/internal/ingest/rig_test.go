@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"waypost/deploy/testenv"
+	"waypost/origin/internal/hot"
 	"waypost/origin/internal/store"
 	"waypost/shared/bus"
 	"waypost/shared/clicks"
@@ -60,7 +61,7 @@ func connect(t testing.TB, urls []string) *nats.Conn {
 }
 
 func (r *rig) ingester() *Ingester {
-	return New(connect(r.t, r.urls), r.store, slog.New(slog.NewTextHandler(r.t.Output(), nil)), prometheus.NewRegistry())
+	return New(connect(r.t, r.urls), r.store, hot.NewTally(), slog.New(slog.NewTextHandler(r.t.Output(), nil)), prometheus.NewRegistry())
 }
 
 func (r *rig) start() (in *Ingester, stop func()) {

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"waypost/shared/bus"
+	"waypost/shared/pace"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 	minStreamBytes = 4 << 20
 	// requestTimeout is short because a cluster without a leader does not answer at all.
 	requestTimeout = 2 * time.Second
+
+	wantedReplicas = 3
+	growEvery      = 3 * time.Second
 )
 
 // setUp creates the stream and the consumer that all origins share, or brings them up to date.
@@ -43,6 +47,32 @@ func setUp(ctx context.Context, conn *nats.Conn) error {
 		return fmt.Errorf("set up the click consumer: %w", err)
 	}
 	return nil
+}
+
+// keepReplicated gives a stream that was made in an incomplete cluster its replicas once
+// there are servers for them. The consumer follows its stream.
+func (in *Ingester) keepReplicated(ctx context.Context) {
+	js, err := jetstream.New(in.conn, jetstream.WithDefaultTimeout(requestTimeout))
+	if err != nil {
+		return // as does setUp, which reports it
+	}
+	for pace.Sleep(ctx, pace.Jitter(growEvery)) {
+		if in.conn.ConnectedClusterName() == "" {
+			continue
+		}
+		stream, err := js.Stream(ctx, bus.ClickStream)
+		if err != nil {
+			continue
+		}
+		config := stream.CachedInfo().Config
+		if config.Replicas >= wantedReplicas {
+			continue
+		}
+		config.Replicas = wantedReplicas
+		if _, err := js.UpdateStream(ctx, config); err == nil {
+			in.log.Info("gave the click stream more replicas", "replicas", wantedReplicas)
+		}
+	}
 }
 
 // setUpStream asks for less and less until the servers can hold it. A stream that exists
@@ -71,8 +101,8 @@ func setUpStream(ctx context.Context, js jetstream.JetStream, clustered bool) er
 	default:
 		return err
 	}
-	if clustered && replicas[0] < 3 {
-		replicas = slices.Insert(replicas, 0, 3)
+	if clustered && replicas[0] < wantedReplicas {
+		replicas = slices.Insert(replicas, 0, wantedReplicas)
 	}
 	var err error
 	for _, config.Replicas = range replicas {

@@ -41,8 +41,7 @@ type ClickTotal struct {
 // in the list. It yields the sums of only those, once for each link and start and sorted
 // by both, so that two origins lock rows in the same order.
 func (s *Store) AddClicks(ctx context.Context, batches []ClickBatch, totals func(fresh []bool) iter.Seq[ClickTotal]) error {
-	// Each statement must see what was committed while the one before waited for its locks.
-	err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+	err := s.durably(ctx, func(tx pgx.Tx) error {
 		fresh, err := markCounted(ctx, tx, batches)
 		if err != nil {
 			return err

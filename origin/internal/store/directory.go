@@ -106,20 +106,3 @@ func (s *Store) APIKeys(ctx context.Context, hashes []Hash) (map[Hash]APIKey, er
 	}
 	return keys, nil
 }
-
-const insertNode = `INSERT INTO nodes (id, name, kind, token_hash) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
-
-// AddNode enrols a node under a name that no other has.
-func (s *Store) AddNode(ctx context.Context, n Enrolment) error {
-	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
-	defer cancel()
-	hash := HashSecret(n.Token)
-	tag, err := s.pool.Exec(ctx, insertNode, randomID(), n.Name, n.Kind, hash[:])
-	if err != nil {
-		return fmt.Errorf("add a node: %w", err)
-	}
-	if tag.RowsAffected() == 0 {
-		return &Refusal{Conflict: true, Field: "name", Message: "a node already has this name; choose another"}
-	}
-	return nil
-}

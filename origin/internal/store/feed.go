@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"waypost/shared/feed"
 )
@@ -38,22 +40,22 @@ func queueHead(b *pgx.Batch, h *Head) {
 }
 
 // readSnapshot runs the queries that queue adds in one snapshot and one round trip.
-func (s *Store) readSnapshot(ctx context.Context, queue func(*pgx.Batch)) error {
+func (s *Store) readSnapshot(ctx context.Context, pool *pgxpool.Pool, queue func(*pgx.Batch)) error {
 	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
-	return s.onFreshEpoch(ctx, s.feedPool, func() error {
+	return s.onFreshEpoch(ctx, pool, func() error {
 		var b pgx.Batch
 		b.Queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 		queue(&b)
 		b.Queue(`COMMIT`)
-		return s.feedPool.SendBatch(ctx, &b).Close()
+		return pool.SendBatch(ctx, &b).Close()
 	})
 }
 
 // Head reads the feed's head. It takes the history from last while the epoch is the same.
 func (s *Store) Head(ctx context.Context, last Head) (Head, error) {
 	var h Head
-	err := s.readSnapshot(ctx, func(b *pgx.Batch) {
+	err := s.readSnapshot(ctx, s.feedPool, func(b *pgx.Batch) {
 		queueHead(b, &h)
 		b.Queue(`SELECT id, last_number FROM epochs WHERE (SELECT epoch FROM feed_counter) <> $1`, last.Epoch).
 			Query(func(rows pgx.Rows) error {
@@ -76,49 +78,62 @@ func (s *Store) Head(ctx context.Context, last Head) (Head, error) {
 	return h, nil
 }
 
-// pageLinks stops one row past the byte limit, so long destinations that the page has
-// no room for are neither fetched from TOAST nor sent.
-const pageLinks = `
-	SELECT number, id, domain_id, code, url, redirect_status, starts_at, expires_at, forward_query, deleted
-	FROM (
-		SELECT *, sum($3 + octet_length(code) + octet_length(url))
-			OVER (ORDER BY number ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS used
-		FROM (
-			SELECT number, id, domain_id, code, CASE WHEN deleted_at IS NULL THEN url ELSE '' END AS url,
-			       redirect_status, starts_at, expires_at, forward_query, deleted_at IS NOT NULL AS deleted
-			FROM links WHERE number > $1 ORDER BY number LIMIT $2) next
-	) sized
-	WHERE coalesce(used, 0) <= $4 ORDER BY number`
+const (
+	// rowSource selects rowColumns from links.
+	rowSource = `number, id, domain_id, code, CASE WHEN deleted_at IS NULL THEN url ELSE '' END AS url,
+		redirect_status, starts_at, expires_at, forward_query, pinned, deleted_at IS NOT NULL AS deleted`
+	rowColumns = `number, id, domain_id, code, url, redirect_status, starts_at, expires_at, forward_query, pinned, deleted`
 
-// Changes reads the page that follows a number, without its Prior.
-func (s *Store) Changes(ctx context.Context, after feed.Number) (*feed.Page, error) {
+	// A page's query stops one row past the byte limit, so long destinations that the page
+	// has no room for are neither fetched from TOAST nor sent.
+	pageStart = `
+		SELECT ` + rowColumns + ` FROM (
+			SELECT *, sum($3 + octet_length(code) + octet_length(url))
+				OVER (ORDER BY number ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS used
+			FROM (SELECT ` + rowSource + ` FROM links WHERE number > $1 AND number <= $5`
+	pageEnd = ` ORDER BY number LIMIT $2) next
+		) sized
+		WHERE coalesce(used, 0) <= $4 ORDER BY number`
+)
+
+func collectFeedRows(rows pgx.Rows) (links []feed.Row, err error) {
+	var r feed.Row
+	_, err = pgx.ForEachRow(rows, []any{
+		&r.Number, &r.ID, &r.Domain, &r.Code, &r.URL, &r.Status,
+		(*instant)(&r.StartsAt), (*instant)(&r.ExpiresAt), &r.ForwardQuery, &r.Pinned, &r.Deleted,
+	}, func() error {
+		links = append(links, r)
+		return nil
+	})
+	return links, err
+}
+
+// Changes reads the page that follows a number, without its Prior. If sparseUntil is
+// above that number, the page ends there at the latest and its links are the pinned ones.
+func (s *Store) Changes(ctx context.Context, after, sparseUntil feed.Number) (*feed.Page, error) {
+	query, until := pageStart+pageEnd, feed.Number(math.MaxInt64)
+	if sparseUntil > after {
+		query, until = pageStart+` AND pinned`+pageEnd, sparseUntil
+	}
 	var h Head
 	var domains []feed.Domain
 	var links []feed.Row
-	err := s.readSnapshot(ctx, func(b *pgx.Batch) {
+	err := s.readSnapshot(ctx, s.feedPool, func(b *pgx.Batch) {
 		queueHead(b, &h)
-		b.Queue(`SELECT number, id, host, is_default FROM domains WHERE number > $1 ORDER BY number LIMIT $2`,
-			after, maxPageDomains).Query(func(rows pgx.Rows) (err error) {
+		b.Queue(`SELECT number, id, host, is_default FROM domains WHERE number > $1 AND number <= $2 ORDER BY number LIMIT $3`,
+			after, until, maxPageDomains).Query(func(rows pgx.Rows) (err error) {
 			domains, err = pgx.CollectRows(rows, pgx.RowToStructByPos[feed.Domain])
 			return err
 		})
-		b.Queue(pageLinks, after, maxPageLinks, new(feed.Row).Size(), feed.MaxRowBytes).Query(func(rows pgx.Rows) error {
-			links = nil
-			var r feed.Row
-			_, err := pgx.ForEachRow(rows, []any{
-				&r.Number, &r.ID, &r.Domain, &r.Code, &r.URL, &r.Status,
-				(*instant)(&r.StartsAt), (*instant)(&r.ExpiresAt), &r.ForwardQuery, &r.Deleted,
-			}, func() error {
-				links = append(links, r)
-				return nil
-			})
+		b.Queue(query, after, maxPageLinks, new(feed.Row).Size(), feed.MaxRowBytes, until).Query(func(rows pgx.Rows) (err error) {
+			links, err = collectFeedRows(rows)
 			return err
 		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read changes after %d: %w", after, err)
 	}
-	p := &feed.Page{Installation: h.Installation, Epoch: h.Epoch, From: min(after, h.Number), To: h.Number, Head: h.Number}
+	p := &feed.Page{Installation: h.Installation, Epoch: h.Epoch, From: min(after, h.Number), To: min(until, h.Number), Head: h.Number}
 	fillPage(p, domains, links)
 	return p, nil
 }

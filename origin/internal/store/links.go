@@ -33,12 +33,12 @@ func (t *instant) ScanTimestamptz(v pgtype.Timestamptz) error {
 
 func nullable(t time.Time) pgtype.Timestamptz { return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()} }
 
-const linkColumns = `id, workspace_id, domain_id, code, url, redirect_status, forward_query, title, tags,
+const linkColumns = `id, workspace_id, domain_id, code, url, redirect_status, forward_query, pinned, title, tags,
 	starts_at, expires_at, created_at, updated_at, deleted_at`
 
 func scanLink(row pgx.CollectableRow) (Link, error) {
 	var l Link
-	err := row.Scan(&l.ID, &l.Workspace, &l.Domain, &l.Code, &l.URL, &l.Status, &l.ForwardQuery, &l.Title, &l.Tags,
+	err := row.Scan(&l.ID, &l.Workspace, &l.Domain, &l.Code, &l.URL, &l.Status, &l.ForwardQuery, &l.Pinned, &l.Title, &l.Tags,
 		(*instant)(&l.StartsAt), (*instant)(&l.ExpiresAt),
 		(*instant)(&l.CreatedAt), (*instant)(&l.UpdatedAt), (*instant)(&l.DeletedAt))
 	l.Deleted = !l.DeletedAt.IsZero()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -49,15 +48,15 @@ type Enrolment struct {
 // returns its key for generating codes. Several origins may call it at once.
 func (s *Store) Prepare(ctx context.Context, setup Setup) (codeKey []byte, err error) {
 	// The pools cannot serve yet: their connections check the epoch, which needs the schema.
-	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
+	conn, err := s.primary.find(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("connect to Postgres: %w", err)
 	}
 	defer conn.Close(ctx)
-	if err := checkServer(ctx, conn); err != nil {
-		return nil, err
+	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
+		return nil, fmt.Errorf("%w: its encoding is %s; create it with ENCODING 'UTF8'", ErrUnusable, encoding)
 	}
-	if err := s.migrate(ctx); err != nil {
+	if err := migrate(ctx, conn.Config()); err != nil {
 		return nil, err
 	}
 
@@ -80,31 +79,15 @@ func (s *Store) Prepare(ctx context.Context, setup Setup) (codeKey []byte, err e
 		return nil, err
 	}
 	for _, n := range setup.Nodes {
-		if err := enrol(ctx, conn, n); err != nil {
+		if err := s.enrol(ctx, conn, n); err != nil {
 			return nil, err
 		}
 	}
 	return codeKey, nil
 }
 
-func checkServer(ctx context.Context, conn *pgx.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
-	defer cancel()
-	var standby bool
-	if err := conn.QueryRow(ctx, `SELECT pg_is_in_recovery()`).Scan(&standby); err != nil {
-		return fmt.Errorf("check the server: %w", err)
-	}
-	if standby {
-		return errStandby
-	}
-	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
-		return fmt.Errorf("%w: its encoding is %s; create it with ENCODING 'UTF8'", ErrUnusable, encoding)
-	}
-	return nil
-}
-
-func (s *Store) migrate(ctx context.Context) error {
-	db := stdlib.OpenDB(*s.pool.Config().ConnConfig)
+func migrate(ctx context.Context, server *pgx.ConnConfig) error {
+	db := stdlib.OpenDB(*server)
 	defer db.Close()
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
@@ -172,18 +155,6 @@ func (s *Store) renameDefaultDomain(ctx context.Context, conn *pgx.Conn, host st
 	if tag.RowsAffected() > 0 {
 		s.log.Info("renamed the default domain", "host", host)
 		s.signalCommit()
-	}
-	return nil
-}
-
-// enrol adds a node. A name in use gets a suffix, since its holder may still be running.
-func enrol(ctx context.Context, conn *pgx.Conn, n Enrolment) error {
-	id, hash := randomID(), HashSecret(n.Token)
-	for _, name := range []string{n.Name, n.Name + "-" + strconv.FormatInt(id, 36)} {
-		// Once the token is in the table, by now or from before, this does nothing.
-		if _, err := conn.Exec(ctx, insertNode, id, name, n.Kind, hash[:]); err != nil {
-			return fmt.Errorf("enrol node %s: %w", n.Name, err)
-		}
 	}
 	return nil
 }

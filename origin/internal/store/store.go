@@ -24,24 +24,32 @@ var ErrNotFound = errors.New("no such link")
 
 const (
 	// The timeouts free what a stalled origin holds. An acknowledged write must be on
-	// disk, whatever the server's default.
+	// disk and on any synchronous standby, whatever the server's default is or becomes.
 	sessionSettings = `SET jit = off; SET lock_timeout = '10s'; SET statement_timeout = '30s';
-		SET idle_in_transaction_session_timeout = '30s';
-		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';`
+		SET idle_in_transaction_session_timeout = '30s'; SET client_min_messages = warning;
+		SELECT set_config('synchronous_commit',
+			CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);`
 	// The writer and the feed only ever want an index. A plan cached while links was
 	// small would otherwise scan it throughout a bulk load.
 	indexedSettings = sessionSettings + `SET enable_seqscan = off; SET enable_bitmapscan = off;
 		SET plan_cache_mode = force_generic_plan; SET lock_timeout = '5s'; SET statement_timeout = '5s';
 		SET idle_in_transaction_session_timeout = '4s';`
+	// Reports and the hot set are renewed within seconds, so they wait for no disk or standby.
+	fleetSettings = indexedSettings + `SET synchronous_commit = off;`
 
-	feedConns = 4
+	feedConns   = 4
+	lookupConns = 4
+	fleetConns  = 2
 )
 
 // Store is the origin's database. Call Prepare before anything else.
 type Store struct {
-	// The writer and the feed have pools of their own, so that slow searches starve neither.
-	pool, writePool, feedPool *pgxpool.Pool
+	// Each kind of work has a pool of its own, so that none starves another.
+	pool, writePool, feedPool, lookupPool, fleetPool *pgxpool.Pool
+	primary                                          *primary
 
+	// id tells this process from the other origins.
+	id      int64
 	log     *slog.Logger
 	queue   chan *write
 	commits chan struct{}
@@ -55,14 +63,15 @@ func Open(url string, log *slog.Logger, metrics prometheus.Registerer) (*Store, 
 		return nil, fmt.Errorf("read the Postgres URL: %w", err)
 	}
 	if cfg.ConnConfig.ConnectTimeout == 0 {
-		cfg.ConnConfig.ConnectTimeout = CallTimeout
+		cfg.ConnConfig.ConnectTimeout = silenceLimit
 	}
+	cfg.ConnConfig.OnNotice = noteCutWait
 	cfg.PingTimeout = time.Second
 	cfg.MinConns, cfg.MinIdleConns = 0, 0
 
 	s := &Store{
-		log: log, queue: make(chan *write, maxQueued), commits: make(chan struct{}, 1),
-		metrics: newWriterMetrics(metrics),
+		id: randomID(), log: log, queue: make(chan *write, maxQueued), commits: make(chan struct{}, 1),
+		metrics: newWriterMetrics(metrics), primary: newPrimary(cfg.ConnConfig, metrics),
 	}
 	if s.pool, err = s.newPool(cfg, max(cfg.MaxConns, 8), sessionSettings); err != nil {
 		return nil, err
@@ -73,12 +82,19 @@ func Open(url string, log *slog.Logger, metrics prometheus.Registerer) (*Store, 
 	if s.feedPool, err = s.newPool(cfg, feedConns, indexedSettings); err != nil {
 		return nil, err
 	}
+	if s.lookupPool, err = s.newPool(cfg, lookupConns, indexedSettings); err != nil {
+		return nil, err
+	}
+	if s.fleetPool, err = s.newPool(cfg, fleetConns, fleetSettings); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
 func (s *Store) newPool(base *pgxpool.Config, size int32, settings string) (*pgxpool.Pool, error) {
 	cfg := base.Copy()
 	cfg.MaxConns = size
+	cfg.BeforeConnect = s.primary.direct
 	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, CallTimeout)
 		defer cancel()
@@ -94,10 +110,16 @@ func (s *Store) newPool(base *pgxpool.Config, size int32, settings string) (*pgx
 	return pool, nil
 }
 
+func (s *Store) pools() []*pgxpool.Pool {
+	return []*pgxpool.Pool{s.pool, s.writePool, s.feedPool, s.lookupPool, s.fleetPool}
+}
+
 // Close closes every connection.
 func (s *Store) Close() {
+	// A pool would wait a quarter of a minute for a frozen server to say goodbye.
+	defer time.AfterFunc(time.Second, s.primary.sever).Stop()
 	var closing sync.WaitGroup
-	for _, pool := range []*pgxpool.Pool{s.pool, s.writePool, s.feedPool} {
+	for _, pool := range s.pools() {
 		closing.Go(pool.Close)
 	}
 	closing.Wait()

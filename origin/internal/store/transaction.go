@@ -132,10 +132,11 @@ func (tx *transaction) update(l Link) Link {
 	l.UpdatedAt, l.Deleted = tx.now, !l.DeletedAt.IsZero()
 	tx.links[l.Key] = l
 	tx.exec(`UPDATE links SET number = $3, url = $4, redirect_status = $5, forward_query = $6, title = $7,
-			tags = coalesce($8::text[], '{}'), starts_at = $9, expires_at = $10, deleted_at = $11, updated_at = $12
+			tags = coalesce($8::text[], '{}'), starts_at = $9, expires_at = $10, deleted_at = $11, updated_at = $12,
+			pinned = $13
 		WHERE code = $1 AND domain_id = $2`,
 		l.Code, l.Domain, tx.number, l.URL, l.Status, l.ForwardQuery, l.Title, l.Tags,
-		nullable(l.StartsAt), nullable(l.ExpiresAt), nullable(l.DeletedAt), l.UpdatedAt)
+		nullable(l.StartsAt), nullable(l.ExpiresAt), nullable(l.DeletedAt), l.UpdatedAt, l.Pinned)
 	return l
 }
 
@@ -143,24 +144,22 @@ func (tx *transaction) exec(sql string, args ...any) {
 	tx.rest = append(tx.rest, &pgx.QueuedQuery{SQL: sql, Arguments: args})
 }
 
+// commit writes even if nothing changed. A repeated request may have found the work of a
+// commit that never reached the standby, and only a later commit waits for that.
 func (tx *transaction) commit(ctx context.Context, conn *pgxpool.Conn) error {
-	if tx.changed == 0 {
-		_, err := conn.Exec(ctx, `ROLLBACK`)
-		return err
-	}
 	var b pgx.Batch
 	tx.inserts.queue(&b, tx.now)
 	b.QueuedQueries = append(b.QueuedQueries, tx.rest...)
 	b.Queue(`UPDATE feed_counter SET number = $1, last_link_id = $2`, tx.number, tx.lastID)
 	b.Queue(`COMMIT`)
-	return conn.SendBatch(ctx, &b).Close()
+	return replicated(conn, func() error { return conn.SendBatch(ctx, &b).Close() })
 }
 
 // linkArrays holds new links by column, so that any number take one statement.
 type linkArrays struct {
 	ids, workspaces, numbers, domains, statuses []int64
 	codes, urls, titles, tags                   []string
-	forwards                                    []bool
+	forwards, pins                              []bool
 	starts, expiries                            []pgtype.Timestamptz
 }
 
@@ -178,6 +177,7 @@ func (a *linkArrays) add(l *Link, number feed.Number) {
 	a.titles = append(a.titles, l.Title)
 	a.tags = append(a.tags, strings.Join(l.Tags, tagSeparator))
 	a.forwards = append(a.forwards, l.ForwardQuery)
+	a.pins = append(a.pins, l.Pinned)
 	a.starts = append(a.starts, nullable(l.StartsAt))
 	a.expiries = append(a.expiries, nullable(l.ExpiresAt))
 }
@@ -188,10 +188,11 @@ func (a *linkArrays) queue(b *pgx.Batch, now time.Time) {
 	}
 	b.Queue(`
 		INSERT INTO links (id, workspace_id, number, domain_id, redirect_status, code, url, title, tags,
-			forward_query, starts_at, expires_at, created_at, updated_at)
+			forward_query, starts_at, expires_at, created_at, updated_at, pinned)
 		SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]), unnest($5::bigint[]),
 			unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), string_to_array(unnest($9::text[]), $14),
-			unnest($10::boolean[]), unnest($11::timestamptz[]), unnest($12::timestamptz[]), $13::timestamptz, $13`,
+			unnest($10::boolean[]), unnest($11::timestamptz[]), unnest($12::timestamptz[]), $13::timestamptz, $13,
+			unnest($15::boolean[])`,
 		a.ids, a.workspaces, a.numbers, a.domains, a.statuses, a.codes, a.urls, a.titles, a.tags,
-		a.forwards, a.starts, a.expiries, now, tagSeparator)
+		a.forwards, a.starts, a.expiries, now, tagSeparator, a.pins)
 }

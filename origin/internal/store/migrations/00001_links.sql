@@ -43,12 +43,13 @@ CREATE TABLE api_keys (
 -- Ids are random, so that a restored database gives no node the id of one it forgot.
 CREATE TABLE nodes (
     id         bigint PRIMARY KEY,
-    name       text NOT NULL UNIQUE,
+    name       text NOT NULL,
     kind       text NOT NULL CHECK (kind IN ('edge', 'replicator')),
     token_hash bytea NOT NULL UNIQUE,
     created_at timestamptz NOT NULL DEFAULT now(),
     revoked_at timestamptz
 );
+CREATE UNIQUE INDEX nodes_name ON nodes (name) WHERE revoked_at IS NULL;
 
 CREATE TABLE domains (
     id           integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -61,7 +62,7 @@ CREATE TABLE domains (
 );
 CREATE UNIQUE INDEX domains_one_default ON domains (is_default) WHERE is_default;
 
--- Every index and foreign key here is paid for by each create, so there are three and none.
+-- Every index and foreign key here is paid for by each create, so there are few and none.
 CREATE TABLE links (
     id              bigint NOT NULL,
     workspace_id    bigint NOT NULL,
@@ -74,6 +75,7 @@ CREATE TABLE links (
     domain_id       integer NOT NULL,
     redirect_status smallint NOT NULL,
     forward_query   boolean NOT NULL,
+    pinned          boolean NOT NULL DEFAULT false,
     code            text COLLATE "C" NOT NULL,
     url             text NOT NULL,
     title           text NOT NULL,
@@ -82,6 +84,10 @@ CREATE TABLE links (
 );
 CREATE UNIQUE INDEX links_code ON links (code, domain_id);
 CREATE UNIQUE INDEX links_number ON links (number);
+CREATE INDEX links_pinned ON links (number) WHERE pinned;
+-- For naming the hot set's links. Ids rise, so a create only appends to it. The expression
+-- keeps the planner from listing a small workspace by walking every link.
+CREATE INDEX links_id ON links ((id + 0));
 
 CREATE TABLE idempotency_keys (
     workspace_id bigint NOT NULL,
