@@ -1,32 +1,33 @@
-// Package natsd embeds a NATS server with JetStream, on loopback.
+// Package natsd embeds a NATS server with JetStream: on loopback, or open to other hosts over TLS.
 package natsd
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
 	"waypost/deploy/internal/durable"
-	"waypost/shared/bus"
-	"waypost/shared/node"
 )
 
 const (
-	host       = "127.0.0.1"
-	originUser = "origin"
-	portName   = "port"
+	loopback        = "127.0.0.1"
+	originUser      = "origin"
+	portName        = "port"
+	certificateName = "tls.pem"
 
 	maxStoreBytes  = 2 << 30
 	maxMemoryBytes = 64 << 20
@@ -37,21 +38,27 @@ const (
 
 // Config describes the server.
 type Config struct {
-	// Dir holds the streams and the port last used.
-	Dir    string
+	// Dir holds the streams, the certificate and the port last used.
+	Dir string
+	// Addr, as HOST:PORT, opens the server to other hosts and makes it require TLS.
+	// Empty means a free port on loopback.
+	Addr   string
 	Logger *slog.Logger
 }
 
 // Server is an embedded NATS server. The origin signs in with a password; every other
-// client is referred to the origin. Its methods are for one goroutine at a time.
+// client is referred to the origin. Its methods are for one goroutine at a time, but
+// Access's Disconnect may be called from any.
 type Server struct {
 	dir string
 	log *slog.Logger
 
 	password, issuer, issuerSeed string
 
-	port    int // zero until the first Start
-	running *server.Server
+	host    string
+	port    int         // if none was asked for, zero until the first Start
+	tls     *tls.Config // nil without Config.Addr
+	running atomic.Pointer[server.Server]
 }
 
 // New makes credentials that last as long as the Server. It starts nothing.
@@ -65,18 +72,41 @@ func New(cfg Config) (*Server, error) {
 	if err := errors.Join(publicErr, seedErr); err != nil {
 		return nil, fmt.Errorf("encode the NATS issuer key: %w", err)
 	}
-	return &Server{dir: cfg.Dir, log: cfg.Logger, password: rand.Text(), issuer: issuer, issuerSeed: string(seed)}, nil
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the NATS folder: %w", err)
+	}
+	s := &Server{dir: cfg.Dir, log: cfg.Logger, password: rand.Text(), issuer: issuer, issuerSeed: string(seed), host: loopback}
+	if cfg.Addr != "" {
+		if err := s.openTo(cfg.Addr); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
 }
 
-// Start returns once the server accepts clients. The first call takes the port of the
-// last run if it is free, so that other processes' edges find it again; later calls keep
-// the port, as Access has been handed out.
+func (s *Server) openTo(addr string) error {
+	host, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		s.port, err = strconv.Atoi(port)
+	}
+	if err != nil {
+		return fmt.Errorf("read the NATS address: %w", err)
+	}
+	certificate, err := loadCertificate(filepath.Join(s.dir, certificateName), s.log)
+	if err != nil {
+		return err
+	}
+	s.host = cmp.Or(host, net.IPv4zero.String())
+	s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13}
+	return nil
+}
+
+// Start returns once the server accepts clients. Unless a port was asked for, the first
+// call takes that of the last run if it is free, so that other processes' edges find it
+// again; later calls keep the port, as Access has been handed out.
 func (s *Server) Start() error {
 	if s.port != 0 {
 		return s.listen(s.port)
-	}
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return fmt.Errorf("make the NATS folder: %w", err)
 	}
 	portFile := filepath.Join(s.dir, portName)
 	if last, ok := readPort(portFile); ok {
@@ -105,9 +135,11 @@ func readPort(path string) (int, bool) {
 func (s *Server) listen(port int) error {
 	ns, err := server.NewServer(&server.Options{
 		ServerName: "waypost",
-		Host:       host,
+		Host:       s.host,
 		Port:       port,
 		NoSigs:     true,
+		TLSConfig:  s.tls,
+		TLSTimeout: 5, // seconds
 
 		JetStream:          true,
 		StoreDir:           s.dir,
@@ -133,7 +165,8 @@ func (s *Server) listen(port int) error {
 		ns.Shutdown()
 		return fmt.Errorf("start NATS: %w", err)
 	}
-	s.running, s.port = ns, ns.Addr().(*net.TCPAddr).Port
+	s.port = ns.Addr().(*net.TCPAddr).Port
+	s.running.Store(ns)
 	return nil
 }
 
@@ -153,10 +186,9 @@ func awaitReady(ns *server.Server, fatal <-chan error) error {
 
 // Stop shuts the server down if it is running.
 func (s *Server) Stop() {
-	if s.running != nil {
-		s.running.Shutdown()
-		s.running.WaitForShutdown()
-		s.running = nil
+	if ns := s.running.Swap(nil); ns != nil {
+		ns.Shutdown()
+		ns.WaitForShutdown()
 	}
 }
 
@@ -172,7 +204,7 @@ func (s *Server) Run(ctx context.Context) error {
 			return nil
 		case <-check.C:
 		}
-		if s.running != nil && s.running.JetStreamEnabled() {
+		if ns := s.running.Load(); ns != nil && ns.JetStreamEnabled() {
 			continue
 		}
 		s.log.Warn("JetStream is off, perhaps for lack of disk space; restarting NATS")
@@ -180,18 +212,5 @@ func (s *Server) Run(ctx context.Context) error {
 		if err := s.Start(); err != nil {
 			s.log.Error("cannot restart NATS", "error", err)
 		}
-	}
-}
-
-// Access returns what an origin needs to use the server, once it has been started.
-func (s *Server) Access() bus.Access {
-	public := url.URL{Scheme: "nats", Host: net.JoinHostPort(host, strconv.Itoa(s.port))}
-	private := public
-	private.User = url.UserPassword(originUser, s.password)
-	return bus.Access{
-		Endpoint:   bus.Endpoint{Bus: node.Bus{URLs: []string{private.String()}}},
-		Nodes:      node.Bus{URLs: []string{public.String()}},
-		IssuerSeed: s.issuerSeed,
-		Account:    server.DEFAULT_GLOBAL_ACCOUNT,
 	}
 }

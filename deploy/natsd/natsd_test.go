@@ -26,10 +26,10 @@ func started(t *testing.T, dir string) *Server {
 func TestOnlyTheOriginGetsInUnasked(t *testing.T) {
 	s := started(t, t.TempDir())
 	access := s.Access()
-	assert.True(t, s.running.Addr().(*net.TCPAddr).IP.IsLoopback())
+	assert.True(t, s.running.Load().Addr().(*net.TCPAddr).IP.IsLoopback())
 	assert.NotContains(t, access.Nodes.URLs[0], s.password)
-	assert.True(t, s.running.JetStreamConfig().SyncAlways)
-	assert.EqualValues(t, maxStoreBytes, s.running.JetStreamConfig().MaxStore)
+	assert.True(t, s.running.Load().JetStreamConfig().SyncAlways)
+	assert.EqualValues(t, maxStoreBytes, s.running.Load().JetStreamConfig().MaxStore)
 
 	origin, err := nats.Connect(access.URLs[0])
 	require.NoError(t, err)
@@ -53,7 +53,7 @@ func TestReusesItsPortWhenFree(t *testing.T) {
 	assert.NotEqual(t, first.Access().IssuerSeed, second.Access().IssuerSeed)
 	second.Stop()
 
-	squatter, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(first.port)))
+	squatter, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(first.port)))
 	require.NoError(t, err)
 	defer squatter.Close()
 	third := started(t, dir)
@@ -65,7 +65,7 @@ func TestReusesItsPortWhenFree(t *testing.T) {
 func TestRunBringsJetStreamBack(t *testing.T) {
 	s := started(t, t.TempDir())
 	url := s.Access().URLs[0]
-	require.NoError(t, s.running.ShutdownJetStream())
+	require.NoError(t, s.running.Load().ShutdownJetStream())
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() { done <- s.Run(ctx) }()

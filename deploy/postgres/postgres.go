@@ -63,6 +63,12 @@ type Server struct {
 	ready     atomic.Bool
 }
 
+// Exists reports whether a Config.Dir holds a cluster.
+func Exists(dir string) (bool, error) {
+	major, err := clusterVersion(filepath.Join(dir, dataName))
+	return major != 0, err
+}
+
 // New picks the binaries for the cluster and prepares its folder. It starts nothing.
 func New(cfg Config) (*Server, error) {
 	dir, err := filepath.Abs(cfg.Dir)

@@ -3,31 +3,41 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"waypost/deploy/internal/lifecycle"
-	"waypost/edge"
 )
 
 type edgeCommand struct {
 	Join    joinFlags    `embed:""`
 	Data    dataFlags    `embed:""`
 	Addr    address      `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to answer clicks; port 0 picks a free one (default: ${default})."`
-	Edge    edgeFlags    `embed:""`
+	Edge    edgeFlags    `embed:"" set:"drain=2s"`
+	NATS    natsFlags    `embed:""`
 	Process processFlags `embed:""`
 }
 
 func (*edgeCommand) Help() string {
-	return `The edge copies every link from the origin and keeps redirecting when the origin is away. Give each edge its own token, from POST /v1/edges, and its own data folder.
+	return `The edge copies links from the origin and keeps redirecting when the origin is away. Give each edge its own token, from waypost fleet add, and its own data folder. It learns where NATS is from the origin, so it seldom needs the --nats flags. To read its replica, see waypost edge dump --help.
 
 Examples:
 
   waypost edge --origin http://127.0.0.1:8081 --token-file edge.token \
-    --data ./edge-2 --addr 127.0.0.1:8082`
+    --data ./edge-2 --addr 127.0.0.1:8082
+  waypost edge --origin https://api.example.com --token-file edge.token \
+    --addr :443 --tls-cert chain.pem --tls-key key.pem \
+    --replica-size 256MiB --redis-url redis://10.0.0.9:6379`
 }
 
-func (c *edgeCommand) Run(ctx context.Context) error {
-	token, err := c.Join.token()
+func (c *edgeCommand) Run(ctx context.Context, out io.Writer) error {
+	cfg, err := c.Edge.config()
 	if err != nil {
+		return err
+	}
+	if cfg.Origin, cfg.Token, err = c.Join.resolve(); err != nil {
+		return err
+	}
+	if cfg.Bus, _, err = c.NATS.endpoint(); err != nil {
 		return err
 	}
 	dir, err := c.Data.open()
@@ -35,18 +45,18 @@ func (c *edgeCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer dir.Close()
-	ln, err := c.Addr.listen("--addr")
-	if err != nil {
+	cfg.DataDir = dir.Path(".")
+	if cfg.Listener, err = c.Addr.listen("--addr"); err != nil {
 		return err
 	}
 	p, err := c.Process.start()
 	if err != nil {
 		return err
 	}
-	part, err := p.edge(c.Edge, edge.Config{Listener: ln, Origin: c.Join.Origin, Token: token, DataDir: dir.Path(".")})
+	part, err := p.edge(cfg)
 	if err != nil {
 		return err
 	}
-	fmt.Print(bannerLine("Edge", localURL(ln)) + p.opsLine())
+	fmt.Fprint(out, bannerLine("Edge", localURL(c.Edge.scheme(), cfg.Listener))+p.opsLine())
 	return p.run(ctx, lifecycle.Parts{part})
 }

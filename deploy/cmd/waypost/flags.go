@@ -2,16 +2,13 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"strings"
 
+	"waypost/deploy/internal/client"
 	"waypost/deploy/internal/datadir"
 )
 
 // Each group of flags belongs to one concern, so that a command embeds those of the
-// roles it runs. The roles' own groups are in roles.go.
+// roles it runs. A group is checked before anything is created or opened.
 
 // dataFlags are for commands that keep state on disk.
 type dataFlags struct {
@@ -27,42 +24,62 @@ func (f dataFlags) open() (*datadir.Dir, error) {
 
 // joinFlags are for nodes that join an origin in another process.
 type joinFlags struct {
-	Origin    string `required:"" placeholder:"URL" help:"The origin's URL, which serve prints as API."`
-	Token     string `placeholder:"TOKEN" help:"This node's token, from POST /v1/edges."`
+	Origin    string `required:"" placeholder:"URL" help:"The origin's URL, which serve and origin print as API."`
+	Token     string `placeholder:"TOKEN" help:"This node's token, from waypost fleet add."`
 	TokenFile string `placeholder:"FILE" help:"Read the token from a file, which keeps it out of the process list."`
 }
 
-func (f joinFlags) token() (string, error) {
-	switch {
-	case f.Token != "" && f.TokenFile != "":
-		return "", errors.New("both --token and --token-file are set, perhaps through the environment; keep one")
-	case f.Token != "":
-		return f.Token, nil
-	case f.TokenFile == "":
-		return "", errors.New("give --token or --token-file; POST /v1/edges on the origin makes a token")
+func (f joinFlags) resolve() (origin, token string, err error) {
+	if err := checkOrigin(f.Origin); err != nil {
+		return "", "", err
 	}
-	token, err := readSecret(f.TokenFile)
-	if err != nil {
-		return "", fmt.Errorf("--token-file: %w", err)
+	token, err = secret("--token", f.Token, f.TokenFile)
+	if err == nil && token == "" {
+		err = errors.New("give --token or --token-file; waypost fleet add makes a token")
 	}
-	return token, nil
+	return f.Origin, token, err
 }
 
-const maxSecretBytes = 4096
+func checkOrigin(raw string) error {
+	u, err := parseURL("--origin", raw, "http", "https")
+	if err == nil && (u.User != nil || u.RawQuery != "" || u.Fragment != "") {
+		err = errors.New("--origin takes no user, password, query or fragment")
+	}
+	return err
+}
 
-func readSecret(path string) (string, error) {
-	f, err := os.Open(path)
+// redisFlags are for the roles that use a POP's Redis.
+type redisFlags struct {
+	RedisURL     string `name:"redis-url" placeholder:"URL" help:"The Redis that the edges of one site share (default: none)."`
+	RedisURLFile string `name:"redis-url-file" placeholder:"FILE" help:"Read --redis-url from a file."`
+}
+
+func (f redisFlags) url() (string, error) {
+	raw, err := secret("--redis-url", f.RedisURL, f.RedisURLFile)
+	if err == nil && raw != "" {
+		_, err = parseURL("--redis-url", raw, "redis", "rediss", "redis+cluster", "rediss+cluster")
+	}
+	return raw, err
+}
+
+// clientFlags are for commands that call the API.
+type clientFlags struct {
+	Origin  string `default:"http://127.0.0.1:8081" placeholder:"URL" help:"The origin's URL (default: ${default})."`
+	Key     string `placeholder:"KEY" help:"An API key."`
+	KeyFile string `placeholder:"FILE" help:"Read the key from a file, such as admin.key in the origin's data folder."`
+	JSON    bool   `name:"json" help:"Print JSON, for scripts."`
+}
+
+func (f clientFlags) client() (*client.Client, error) {
+	if err := checkOrigin(f.Origin); err != nil {
+		return nil, err
+	}
+	key, err := secret("--key", f.Key, f.KeyFile)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxSecretBytes+1))
-	if err != nil {
-		return "", err
+	if key == "" {
+		return nil, errors.New("give --key or --key-file; the first key is admin.key in the origin's data folder")
 	}
-	words := strings.Fields(string(text))
-	if len(words) != 1 || len(text) > maxSecretBytes {
-		return "", fmt.Errorf("%s must hold only the secret, in at most %d bytes", path, maxSecretBytes)
-	}
-	return words[0], nil
+	return client.New(f.Origin, key), nil
 }

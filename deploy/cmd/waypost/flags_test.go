@@ -62,7 +62,7 @@ func TestToken(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		return path
 	}
-	token, err := joinFlags{TokenFile: file("secret\r\n")}.token()
+	_, token, err := joinFlags{Origin: "http://o", TokenFile: file("secret\r\n")}.resolve()
 	require.NoError(t, err)
 	assert.Equal(t, "secret", token)
 
@@ -73,7 +73,8 @@ func TestToken(t *testing.T) {
 		{TokenFile: file(strings.Repeat("x", maxSecretBytes+1))},
 		{TokenFile: t.TempDir()},
 	} {
-		_, err := bad.token()
+		bad.Origin = "http://o"
+		_, _, err := bad.resolve()
 		assert.ErrorContains(t, err, "--token-file")
 	}
 }

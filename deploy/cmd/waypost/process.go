@@ -54,15 +54,12 @@ func (p *process) run(ctx context.Context, parts lifecycle.Parts) error {
 	if p.ops == nil {
 		return parts.Run(ctx)
 	}
-	server := &http.Server{
-		Handler:           ops.Handler(p.metrics, parts.Ready),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-	}
-	return append(slices.Clip(parts), lifecycle.Part{
-		Name: "ops",
-		Run:  func(ctx context.Context) error { return ops.Serve(ctx, server, p.ops, time.Second) },
-	}).Run(ctx)
+	return append(slices.Clip(parts), httpPart("ops", p.ops, ops.Handler(p.metrics, parts.Ready))).Run(ctx)
+}
+
+func httpPart(name string, ln net.Listener, handler http.Handler) lifecycle.Part {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	return lifecycle.Part{Name: name, Run: func(ctx context.Context) error { return ops.Serve(ctx, server, ln, time.Second) }}
 }
 
 // opsLine is the banner's line for the operators' address, if that is on.
@@ -70,7 +67,5 @@ func (p *process) opsLine() string {
 	if p.ops == nil {
 		return ""
 	}
-	return bannerLine("Ops", localURL(p.ops))
+	return bannerLine("Ops", localURL("http", p.ops))
 }
-
-func bannerLine(label, value string) string { return fmt.Sprintf("%-11s%s\n", label+":", value) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"strings"
@@ -16,14 +17,15 @@ import (
 	"waypost/shared/node"
 )
 
-const adminKeyName = "admin.key"
+// localEdgeName is the edge's folder within serve's.
+const localEdgeName = "edge"
 
 type serveCommand struct {
 	Data       dataFlags    `embed:""`
 	EdgeAddr   address      `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where to answer clicks; port 0 picks a free one (default: ${default})."`
 	OriginAddr address      `default:"127.0.0.1:8081" placeholder:"HOST:PORT" help:"Where to serve the API (default: ${default})."`
 	Origin     originFlags  `embed:""`
-	Edge       edgeFlags    `embed:""`
+	Edge       edgeFlags    `embed:"" set:"drain=0s"`
 	Process    processFlags `embed:""`
 }
 
@@ -34,85 +36,76 @@ Examples:
 
   waypost serve
   waypost serve --data ./data --ops-addr 127.0.0.1:9090
-  waypost serve --edge-addr :8080 --base-url https://go.example.com`
+  waypost serve --edge-addr :443 --base-url https://go.example.com \
+    --tls-cert chain.pem --tls-key key.pem
+  waypost serve --origin-addr 10.0.0.5:8081 --nats-addr :4222`
 }
 
-func (c *serveCommand) Run(ctx context.Context) error {
+func (c *serveCommand) Run(ctx context.Context, out io.Writer) error {
+	originCfg, err := c.Origin.config()
+	if err != nil {
+		return err
+	}
+	edgeCfg, err := c.Edge.config()
+	if err != nil {
+		return err
+	}
 	dir, err := c.Data.open()
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	edgeLn, err := c.EdgeAddr.listen("--edge-addr")
-	if err != nil {
+	if edgeCfg.Listener, err = c.EdgeAddr.listen("--edge-addr"); err != nil {
 		return err
 	}
-	originLn, err := c.OriginAddr.listen("--origin-addr")
-	if err != nil {
-		return err
-	}
-	p, err := c.Process.start()
-	if err != nil {
+	if originCfg.Listener, err = c.OriginAddr.listen("--origin-addr"); err != nil {
 		return err
 	}
 	// This lock keeps `waypost edge` off the same replica.
-	edgeDir, err := datadir.Open(dir.Path("edge"))
+	edgeDir, err := datadir.Open(dir.Path(localEdgeName))
 	if err != nil {
 		return err
 	}
 	defer edgeDir.Close()
-	backing, err := p.privateServices(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = backing.close() }()
-
-	roles, err := c.roles(p, dir, edgeDir, backing, edgeLn, originLn)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		if (lifecycle.Parts{roles.edge, roles.origin}).AwaitReady(ctx) {
-			announce(p, localURL(edgeLn), localURL(originLn), dir.Path(adminKeyName))
-		}
-	}()
-	return p.run(ctx, append(lifecycle.Parts{roles.edge, roles.replicator, roles.origin}, backing.parts...))
+	edgeCfg.DataDir = edgeDir.Path(".")
+	return c.runRoles(ctx, out, dir, originCfg, edgeCfg)
 }
 
-type localRoles struct{ edge, replicator, origin lifecycle.Part }
-
-// roles wires the three roles over the same protocols as a fleet uses.
-func (c *serveCommand) roles(p *process, dir, edgeDir *datadir.Dir, backing *services, edgeLn, originLn net.Listener) (r localRoles, err error) {
+// runRoles wires the three roles over the same protocols as a fleet uses.
+func (c *serveCommand) runRoles(ctx context.Context, out io.Writer, dir *datadir.Dir, originCfg origin.Config, edgeCfg edge.Config) error {
+	p, err := c.Process.start()
+	if err != nil {
+		return err
+	}
 	edgeNode, err := localNode(dir, node.Edge)
 	if err != nil {
-		return r, err
+		return err
 	}
 	replicatorNode, err := localNode(dir, node.Replicator)
 	if err != nil {
-		return r, err
+		return err
 	}
-	flags := c.Origin
-	if flags.BaseURL == "" {
-		flags.BaseURL = fmt.Sprintf("http://localhost:%d", edgeLn.Addr().(*net.TCPAddr).Port)
+	originCfg.LocalNodes = []origin.LocalNode{edgeNode, replicatorNode}
+	firstBaseURL := fmt.Sprintf("%s://localhost:%d", c.Edge.scheme(), edgeCfg.Listener.Addr().(*net.TCPAddr).Port)
+	centre, err := p.centre(dir, originCfg, c.Origin.Bus.Addr, firstBaseURL)
+	if err != nil {
+		return err
 	}
-	r.origin, err = p.origin(flags, origin.Config{
-		Listener:    originLn,
-		PostgresURL: backing.postgresURL,
-		Bus:         backing.bus,
-		AdminKey:    func() (string, error) { return dir.Secret(adminKeyName, origin.NewKey) },
-		LocalNodes:  []origin.LocalNode{edgeNode, replicatorNode},
+	defer centre.close()
+
+	replicatorPart, err := p.replicator(replicator.Config{
+		Origin: centre.apiURL, Token: replicatorNode.Token, Bus: centre.localBus, RedisURL: edgeCfg.RedisURL,
 	})
 	if err != nil {
-		return r, err
+		return err
 	}
-	originURL := localURL(originLn)
-	if r.replicator, err = p.replicator(replicator.Config{Origin: originURL, Token: replicatorNode.Token}); err != nil {
-		return r, err
+	edgeCfg.Origin, edgeCfg.Token, edgeCfg.Bus = centre.apiURL, edgeNode.Token, centre.localBus
+	edgePart, err := p.edge(edgeCfg)
+	if err != nil {
+		return err
 	}
-	r.edge, err = p.edge(c.Edge, edge.Config{Listener: edgeLn, Origin: originURL, Token: edgeNode.Token, DataDir: edgeDir.Path(".")})
-	return r, err
+	addresses := bannerLine("Edge", localURL(c.Edge.scheme(), edgeCfg.Listener)) + centre.addresses()
+	return centre.run(ctx, out, addresses, lifecycle.Parts{edgePart, replicatorPart}, lifecycle.Parts{edgePart})
 }
 
 // localNode returns the identity that the data folder keeps for a node of this process.
@@ -129,20 +122,3 @@ func localNode(dir *datadir.Dir, kind node.Kind) (origin.LocalNode, error) {
 	hash := sha256.Sum256([]byte(token))
 	return origin.LocalNode{Name: fmt.Sprintf("%.48s-%x", host, hash[:3]), Kind: kind, Token: token}, nil
 }
-
-func announce(p *process, edgeURL, apiURL, keyPath string) {
-	banner := "\nWaypost " + version + " is ready.\n" +
-		bannerLine("Edge", edgeURL) + bannerLine("API", apiURL) + p.opsLine() + bannerLine("Admin key", keyPath)
-	if _, err := os.Stat(keyPath); err != nil {
-		p.log.Warn("the admin key is no longer in the data folder; use your own copy", "error", err)
-	}
-	fmt.Printf("%s\nCreate a link:\n  %s\n\n", banner, createLinkCommand(apiURL, keyPath))
-}
-
-// createLinkCommand reads the key from its file, so that the key is in no log.
-func createLinkCommand(apiURL, keyPath string) string {
-	return fmt.Sprintf(`curl -H "Authorization: Bearer $(cat %s)" -H 'Content-Type: application/json' -d '{"url":"https://example.com/"}' %s`,
-		shellQuote(keyPath), shellQuote(apiURL+"/v1/links"))
-}
-
-func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

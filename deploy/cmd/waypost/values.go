@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/netip"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -24,6 +26,39 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not a size of 1KiB or more; write it like 128MiB or 2GB", text)
 	}
 	*b = byteSize(n)
+	return nil
+}
+
+// rate is a limit on events a second, or 0 for none.
+type rate int32
+
+func (r *rate) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseInt(string(text), 10, 32)
+	if err != nil || n < 0 {
+		return fmt.Errorf("%q is not a whole number from 0 to %d; 0 means no limit", text, math.MaxInt32)
+	}
+	*r = rate(n)
+	return nil
+}
+
+// network is a range of addresses such as 10.0.0.0/8, or a single address.
+type network struct{ netip.Prefix }
+
+func (n *network) UnmarshalText(text []byte) error {
+	raw := strings.TrimSpace(string(text))
+	prefix, err := netip.ParsePrefix(raw)
+	if addr, addrErr := netip.ParseAddr(raw); addrErr == nil {
+		prefix, err = addr.Prefix(addr.BitLen())
+	}
+	if err != nil {
+		return fmt.Errorf("%q is not an address or a range; write it like 10.0.0.0/8", text)
+	}
+	// Peers are compared as plain IPv4, which a mapped range would never hold.
+	const mappedBits = 96
+	if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
+	}
+	n.Prefix = prefix
 	return nil
 }
 
@@ -60,10 +95,10 @@ func (a address) listen(flag string) (net.Listener, error) {
 }
 
 // localURL returns a URL that reaches a listener from this machine.
-func localURL(ln net.Listener) string {
+func localURL(scheme string, ln net.Listener) string {
 	addr := *ln.Addr().(*net.TCPAddr)
 	if addr.IP.IsUnspecified() {
 		addr.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + addr.String()
+	return scheme + "://" + addr.String()
 }

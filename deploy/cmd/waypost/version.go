@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"runtime"
 )
 
@@ -10,7 +11,7 @@ var version = "dev"
 
 type versionCommand struct{}
 
-func (versionCommand) Run() error {
-	_, err := fmt.Printf("waypost %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+func (versionCommand) Run(out io.Writer) error {
+	_, err := fmt.Fprintf(out, "waypost %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return err
 }

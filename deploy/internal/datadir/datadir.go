@@ -57,19 +57,37 @@ func (d *Dir) Close() error { return d.lock.Close() }
 // Path returns the absolute path of a name in the folder.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
-// Secret returns the secret in the named file, first storing one from generate if the
-// file is missing or blank.
-func (d *Dir) Secret(name string, generate func() string) (string, error) {
+// Read returns the line in the named file, which is empty if the file is missing.
+func (d *Dir) Read(name string) (string, error) {
 	text, err := os.ReadFile(d.Path(name))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", fmt.Errorf("read %s: %w", name, err)
 	}
-	if secret := strings.TrimSpace(string(text)); secret != "" {
-		return secret, nil
+	return strings.TrimSpace(string(text)), nil
+}
+
+// Write stores a line durably in the named file, for the folder's owner alone. It leaves
+// a file that has that line alone, so a restart needs no free disk space.
+func (d *Dir) Write(name, line string) error {
+	if old, _ := d.Read(name); old == line {
+		return nil
 	}
-	secret := generate()
-	if err := durable.WriteFile(d.Path(name), []byte(secret+"\n")); err != nil {
-		return "", fmt.Errorf("store %s: %w", name, err)
+	if err := durable.WriteFile(d.Path(name), []byte(line+"\n")); err != nil {
+		return fmt.Errorf("store %s: %w", name, err)
+	}
+	return nil
+}
+
+// Secret returns the secret in the named file, first storing one from generate if the
+// file is missing or blank.
+func (d *Dir) Secret(name string, generate func() string) (string, error) {
+	secret, err := d.Read(name)
+	if err != nil || secret != "" {
+		return secret, err
+	}
+	secret = generate()
+	if err := d.Write(name, secret); err != nil {
+		return "", err
 	}
 	return secret, nil
 }

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"waypost/deploy/internal/client"
+	"waypost/shared/node"
+)
+
+type fleetCommand struct {
+	API    clientFlags        `embed:""`
+	List   fleetListCommand   `cmd:"" default:"1" help:"Show every edge; plain waypost fleet does the same."`
+	Add    fleetAddCommand    `cmd:"" help:"Make the token for a new edge or replicator."`
+	Revoke fleetRevokeCommand `cmd:"" help:"End an edge's or a replicator's token."`
+}
+
+func (*fleetCommand) Help() string {
+	return `These need an operator's key. An edge shown as polling is connected to the origin but not to NATS.
+
+Examples:
+
+  waypost fleet --key-file data/admin.key
+  waypost fleet --origin https://api.example.com --key-file admin.key --json`
+}
+
+// nodeFlags name one node.
+type nodeFlags struct {
+	Name       string `arg:"" help:"The node's name, such as fra-1."`
+	Replicator bool   `help:"It is a replicator, not an edge."`
+}
+
+func (f nodeFlags) kind() node.Kind {
+	if f.Replicator {
+		return node.Replicator
+	}
+	return node.Edge
+}
+
+type fleetListCommand struct{}
+
+func (fleetListCommand) Run(fleet *fleetCommand, out io.Writer) error {
+	api, err := fleet.API.client()
+	if err != nil {
+		return err
+	}
+	edges, raw, err := api.Edges(context.Background())
+	switch {
+	case err != nil:
+		return fmt.Errorf("list the edges: %w", err)
+	case fleet.API.JSON:
+		return printJSON(out, raw)
+	case len(edges) == 0:
+		_, err := fmt.Fprintln(out, "There are no edges yet. Add one with: waypost fleet add NAME")
+		return err
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "EDGE\tSTATUS\tVERSION\tREPLICA\tLINKS\tLAG\tREDIRECTS/S\tSPOOL")
+	for _, e := range edges {
+		fmt.Fprintln(table, edgeRow(e))
+	}
+	return table.Flush()
+}
+
+func edgeRow(e client.Edge) string {
+	if e.State == "" && !e.Connected {
+		return cell(e.Name) + "\tnever seen\t-\t-\t-\t-\t-\t-"
+	}
+	status, lag, traffic := "disconnected", "-", "-"
+	if e.Connected {
+		status, traffic = "connected", humanize.CommafWithDigits(e.RedirectsPerSecond, 1)
+		if !e.OnBus {
+			status = "polling"
+		}
+		if e.LagMS != nil {
+			lag = (time.Duration(*e.LagMS) * time.Millisecond).String()
+		}
+	}
+	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s",
+		cell(e.Name), status, cell(e.Version), cell(e.State), humanize.Comma(e.Links), lag, traffic, humanize.IBytes(e.SpoolBytes))
+}
+
+// cell makes an edge's own text fit for a table.
+func cell(text string) string { return cmp.Or(fmt.Sprintf("%.64s", printable(text)), "-") }
