@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
@@ -15,19 +16,21 @@ import (
 func TestANewLinkIsNeverHiddenByAnEarlier404(t *testing.T) {
 	for name, addr := range map[string]string{"built-in edge": shared.EdgeAddr, "joined edge": shared.joined.Addr} {
 		t.Run(name, func(t *testing.T) {
-			require.NoError(t, inParallel(1000, 16, func(int) error {
-				alias := newAlias()
-				if err := (visit{target: alias}).gets(addr, answer{status: http.StatusNotFound}); err != nil {
-					return err
-				}
-				l, err := shared.API.Create(t.Context(), rig.Fields{"url": "https://example.com/" + alias, "alias": alias})
-				if err != nil {
-					return err
-				}
-				return visit{target: alias}.gets(addr, found(l.URL))
-			}))
+			require.NoError(t, inParallel(1000, 16, func(int) error { return visitCreateVisit(t.Context(), shared.API, addr) }))
 		})
 	}
+}
+
+func visitCreateVisit(ctx context.Context, api *rig.API, addr string) error {
+	alias := newAlias()
+	if err := (visit{target: alias}).gets(addr, answer{status: http.StatusNotFound}); err != nil {
+		return err
+	}
+	l, err := api.Create(ctx, rig.Fields{"url": "https://example.com/" + alias, "alias": alias})
+	if err != nil {
+		return err
+	}
+	return visit{target: alias}.gets(addr, found(l.URL))
 }
 
 func TestEditsDeletesAndRestoresReachEveryEdge(t *testing.T) {
@@ -48,6 +51,7 @@ func TestEditsDeletesAndRestoresReachEveryEdge(t *testing.T) {
 }
 
 func TestACachedLinkStopsAtItsExpiryInstant(t *testing.T) {
+	t.Parallel()
 	// Read without its offset, this time would be three hours away.
 	expiry := time.Now().Add(3 * time.Second).Truncate(time.Second).In(time.FixedZone("", 3*60*60))
 	l := create(t, shared.API, rig.Fields{"url": "https://example.com/", "expires_at": expiry.Format(time.RFC3339)})

@@ -18,6 +18,7 @@ import (
 )
 
 func TestKillLosesNoAcknowledgedCreate(t *testing.T) {
+	t.Parallel()
 	f := ownFleet(t)
 	var (
 		mu           sync.Mutex
@@ -77,6 +78,7 @@ func TestKillLosesNoAcknowledgedCreate(t *testing.T) {
 }
 
 func TestCtrlCUnderLoadCountsEveryClickAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	s := ownServe(t, rig.Options{})
 	for _, perClick := range []bool{false, true} {
 		l := create(t, s.API, rig.Fields{"url": "https://example.com/"})
@@ -117,6 +119,7 @@ func TestCtrlCUnderLoadCountsEveryClickAndLeavesNothing(t *testing.T) {
 }
 
 func TestWithPostgresStoppedTheOriginIsNotReadyAndEdgesRedirect(t *testing.T) {
+	t.Parallel()
 	f, ctx := ownFleet(t), t.Context()
 	l := create(t, f.API, rig.Fields{"url": "https://example.com/"})
 	click := visit{target: l.Code}
@@ -156,6 +159,7 @@ func TestWithPostgresStoppedTheOriginIsNotReadyAndEdgesRedirect(t *testing.T) {
 }
 
 func TestAnEdgeOutlivesServeAndItsOwnRestarts(t *testing.T) {
+	t.Parallel()
 	f, ctx := ownFleet(t), t.Context()
 	edge := f.joined
 	l := create(t, f.API, rig.Fields{"url": "https://example.com/", "alias": "menu"})

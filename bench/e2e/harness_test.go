@@ -27,7 +27,12 @@ const (
 // ownRig is for a test that stops or breaks what it runs.
 func ownRig(t *testing.T) *rig.Rig {
 	t.Helper()
-	r, err := rig.New(binary)
+	return rigOf(t, binary)
+}
+
+func rigOf(t *testing.T, program string) *rig.Rig {
+	t.Helper()
+	r, err := rig.New(program)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, r.Close()) })
 	return r

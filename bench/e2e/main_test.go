@@ -56,10 +56,12 @@ func run(m *testing.M) (err error) {
 }
 
 func startFleet(ctx context.Context, r *rig.Rig) (f fleet, err error) {
-	if f.Serve, err = r.Serve(ctx, rig.Options{}); err != nil {
+	// Tests ask for many links that do not exist, all from one address.
+	opts := rig.Options{Flags: []string{"--rate-miss", "0", "--drain-delay", "0s"}}
+	if f.Serve, err = r.Serve(ctx, opts); err != nil {
 		return f, err
 	}
-	if f.joined, err = r.Edge(ctx, f.API, rig.Options{}); err != nil {
+	if f.joined, err = r.Edge(ctx, f.API, opts); err != nil {
 		return f, err
 	}
 	return f, f.joined.Await(ctx, patience, func() error { return rig.Ready(ctx, f.joined.Addr) })

@@ -31,6 +31,7 @@ func TestUnreachableAliasesAreRefused(t *testing.T) {
 }
 
 func TestALinkCannotLeadToItself(t *testing.T) {
+	t.Parallel()
 	s := ownServe(t, rig.Options{Flags: []string{"--base-url", "https://s.example.com"}})
 	l := create(t, s.API, rig.Fields{"url": "https://example.com/", "alias": "a"})
 	assert.Equal(t, "https://s.example.com/a", l.ShortURL)

@@ -110,6 +110,7 @@ func TestWithoutItsPostgreSQLServeSaysHowToGetIt(t *testing.T) {
 }
 
 func TestServeRunsAsAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	r := ownRig(t)
 	home := filepath.Join(r.Dir, "home")
 	require.NoError(t, os.Mkdir(home, 0o700))
