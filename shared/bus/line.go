@@ -34,12 +34,13 @@ type Line struct {
 // Conn is a node's connection to the bus.
 type Conn struct {
 	*nats.Conn
-	Node node.ID
+	Node     node.ID
+	presence *Presence
 }
 
 // Conn returns the connection while it is up, and otherwise nil.
 func (l *Line) Conn() *Conn {
-	if c := l.current.Load(); c != nil && c.IsConnected() {
+	if c := l.current.Load(); c != nil && c.presence.Up() {
 		return c
 	}
 	return nil
@@ -61,7 +62,8 @@ func (l *Line) Run(ctx context.Context) {
 		if c := l.current.Load(); c != nil && !c.IsClosed() && c.Node == w.ID && reflect.DeepEqual(to, joined) {
 			return nil // the client is already trying the right servers
 		}
-		conn, err := Connect(to, l.Logger, nats.Name(w.Name), nats.Token(l.Token), nats.CustomInboxPrefix(inbox(w.ID)))
+		presence := new(Presence)
+		conn, err := Connect(to, l.Logger, presence.Watch, nats.Name(w.Name), nats.Token(l.Token), nats.CustomInboxPrefix(inbox(w.ID)))
 		if err != nil {
 			return err
 		}
@@ -70,7 +72,7 @@ func (l *Line) Run(ctx context.Context) {
 			return err
 		}
 		joined = to
-		l.replace(&Conn{Conn: conn, Node: w.ID})
+		l.replace(&Conn{Conn: conn, Node: w.ID, presence: presence})
 		return nil
 	}
 	for {
