@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"context"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -54,6 +55,29 @@ func TestCutOff(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A firewall that lets an edge reach the origin but not NATS must cost no clicks.
+func TestEdgesCutOffFromNATSGoThroughTheOrigin(t *testing.T) {
+	t.Parallel()
+	f := newPlainFleet(t)
+	f.startRest(t)
+	stop := f.click(t)
+	for _, line := range f.lines[partEdge] {
+		if slices.Contains(f.lines[partNATS], line) {
+			require.NoError(t, line.Cut())
+		}
+	}
+	for _, e := range f.edges() {
+		metric(&e.Node, "edge_bus_connected").awaitValue(t, 0)
+	}
+	for _, o := range f.origins {
+		metric(&o.Node, "origin_node_requests_total", "call=clicks").awaitRise(t, 10)
+	}
+	f.editReachesEdges(t)
+	f.answersEverything(t)
+	stop()
+	f.countsAreExact(t)
 }
 
 // outages takes one fleet through the loss of each part, and then of all.
