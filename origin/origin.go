@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -105,7 +106,7 @@ func New(cfg Config) (*Origin, error) {
 		store: st, changes: changes.NewReader(st), hot: hot.NewSet(st), fleet: fleet.New(st),
 		relay: relay.New(cfg.Metrics), evictor: busauth.NewEvictor(cfg.Bus.Disconnect),
 	}
-	o.directory = directory.New(st, o.evictor.Evict, cfg.Logger)
+	o.directory = directory.New(st, o.nodeLeft, cfg.Logger)
 	for _, n := range cfg.LocalNodes {
 		o.setup.Nodes = append(o.setup.Nodes, store.Enrolment(n))
 	}
@@ -137,6 +138,13 @@ func (c *Config) check() error {
 		}
 	}
 	return nil
+}
+
+func (o *Origin) nodeLeft(n store.Node, token store.Hash) {
+	o.evictor.Evict(n.ID)
+	if slices.ContainsFunc(o.cfg.LocalNodes, func(l LocalNode) bool { return store.HashSecret(l.Token) == token }) {
+		o.cfg.Logger.Error(store.LocalNodeRevoked, "name", n.Name, "kind", n.Kind)
+	}
 }
 
 // Ready reports whether the origin can reach its migrated database. Callers share one

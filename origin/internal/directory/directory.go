@@ -12,7 +12,6 @@ import (
 
 	"waypost/origin/internal/store"
 	"waypost/shared/feed"
-	"waypost/shared/node"
 	"waypost/shared/pace"
 )
 
@@ -35,7 +34,7 @@ type Directory struct {
 	*Keys
 	store   *store.Store
 	log     *slog.Logger
-	left    func(node.ID)
+	left    func(store.Node, store.Hash)
 	refresh *pace.Shared[*snapshot]
 	current atomic.Pointer[snapshot]
 }
@@ -47,8 +46,8 @@ type snapshot struct {
 }
 
 // New returns a directory that must be loaded before it is used. It calls left for each
-// node that it has ceased to know.
-func New(st *store.Store, left func(node.ID), log *slog.Logger) *Directory {
+// node that it has ceased to know, with its token's hash.
+func New(st *store.Store, left func(store.Node, store.Hash), log *slog.Logger) *Directory {
 	d := &Directory{Keys: newKeys(st), store: st, left: left, log: log}
 	d.refresh = pace.NewShared(lookupSpacing, d.read)
 	return d
@@ -69,7 +68,7 @@ func (d *Directory) read(ctx context.Context) (*snapshot, error) {
 	if old := d.current.Swap(s); old != nil {
 		for hash, n := range old.nodes {
 			if s.nodes[hash].ID != n.ID {
-				d.left(n.ID)
+				d.left(n, hash)
 			}
 		}
 	}

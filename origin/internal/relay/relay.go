@@ -73,22 +73,38 @@ func (r *Relay) connected() jetstream.JetStream {
 func (r *Relay) Publish(ctx context.Context, edge node.ID, read func() ([]byte, error)) error {
 	select {
 	case r.open <- struct{}{}:
-		defer func() { <-r.open }()
 	default:
 		return ErrBusy
 	}
 	batch, err := read()
 	if err != nil {
+		<-r.open
 		return err
-	}
-	js := r.connected()
-	if js == nil {
-		return fmt.Errorf("%w: the origin is not connected to it", ErrNotStored)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if _, err := js.Publish(ctx, bus.Clicks(edge), batch, jetstream.WithRetryAttempts(0)); err != nil {
+	// The client heeds no context while a write to a frozen server holds its lock.
+	stored := make(chan error, 1)
+	go func() {
+		defer func() { <-r.open }()
+		stored <- r.publish(ctx, edge, batch)
+	}()
+	select {
+	case err = <-stored:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNotStored, err)
 	}
 	return nil
+}
+
+func (r *Relay) publish(ctx context.Context, edge node.ID, batch []byte) error {
+	js := r.connected()
+	if js == nil {
+		return errors.New("the origin is not connected to it")
+	}
+	_, err := js.Publish(ctx, bus.Clicks(edge), batch, jetstream.WithRetryAttempts(0))
+	return err
 }

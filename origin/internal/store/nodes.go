@@ -14,6 +14,10 @@ import (
 // ErrNoNode reports a name that no node of the kind has ever had.
 var ErrNoNode = errors.New("no such node")
 
+// LocalNodeRevoked is what to log about a revoked node that runs beside the origin.
+const LocalNodeRevoked = "this process's own node is revoked and stays so; " +
+	"to enrol it anew, delete its .token file in the data folder and restart"
+
 const insertNode = `INSERT INTO nodes (id, name, kind, token_hash) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
 
 // AddNode enrols a node under a name that no other has.
@@ -69,8 +73,7 @@ func (s *Store) enrol(ctx context.Context, conn *pgx.Conn, n Enrolment) error {
 		return fmt.Errorf("enrol node %s: %w", n.Name, err)
 	}
 	if revoked {
-		s.log.Error("this process's own node was revoked and stays so; to enrol it anew, delete its token file in the data folder and restart",
-			"name", n.Name, "kind", n.Kind)
+		s.log.Error(LocalNodeRevoked, "name", n.Name, "kind", n.Kind)
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"net"
 	"slices"
 	"sync"
@@ -32,6 +32,7 @@ var errSilent = errors.New("the Postgres server has stopped answering")
 type primary struct {
 	servers []*pgx.ConnConfig
 	up      prometheus.Gauge
+	log     *slog.Logger
 
 	mu      sync.Mutex
 	current *pgx.ConnConfig
@@ -40,8 +41,8 @@ type primary struct {
 	cut  context.CancelFunc
 }
 
-func newPrimary(all *pgx.ConnConfig, metrics prometheus.Registerer) *primary {
-	p := &primary{up: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
+func newPrimary(all *pgx.ConnConfig, log *slog.Logger, metrics prometheus.Registerer) *primary {
+	p := &primary{log: log, up: promauto.With(metrics).NewGauge(prometheus.GaugeOpts{
 		Name: "waypost_origin_postgres_up", Help: "1 while a writable Postgres server answers.",
 	})}
 	first := &pgconn.FallbackConfig{Host: all.Host, Port: all.Port, TLSConfig: all.TLSConfig}
@@ -98,6 +99,9 @@ func isSilence(ctx context.Context, err error) bool {
 func (p *primary) use(server *pgx.ConnConfig) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if server != p.current {
+		p.log.Info("found the Postgres primary", "host", server.Host, "port", server.Port)
+	}
 	if server != p.current || p.line.Err() != nil {
 		p.cut()
 		p.current = server
@@ -146,7 +150,6 @@ func (c *severable) Close() error {
 func (s *Store) Watch(ctx context.Context) {
 	for {
 		if conn, err := s.primary.find(ctx); err == nil {
-			s.log.Debug("found the Postgres primary", "server", fmt.Sprint(conn.Config().Host, ":", conn.Config().Port))
 			if isSilence(ctx, probe(ctx, conn)) {
 				s.primary.sever()
 			}

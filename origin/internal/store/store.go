@@ -71,7 +71,7 @@ func Open(url string, log *slog.Logger, metrics prometheus.Registerer) (*Store, 
 
 	s := &Store{
 		id: randomID(), log: log, queue: make(chan *write, maxQueued), commits: make(chan struct{}, 1),
-		metrics: newWriterMetrics(metrics), primary: newPrimary(cfg.ConnConfig, metrics),
+		metrics: newWriterMetrics(metrics), primary: newPrimary(cfg.ConnConfig, log, metrics),
 	}
 	if s.pool, err = s.newPool(cfg, max(cfg.MaxConns, 8), sessionSettings); err != nil {
 		return nil, err
