@@ -78,6 +78,6 @@ func TestAFailedWriteMarksDamageAndStopsNoReader(t *testing.T) {
 	s, _ := openFailing(t, syscall.EIO)
 	require.Eventually(t, func() bool { return s.Damage() != nil }, time.Minute, time.Millisecond)
 	requireEdited(t, s)
-	require.Error(t, s.Reserve())
+	require.NoError(t, s.Reserve(), "takedowns still reach the buffer")
 	require.Error(t, s.Close())
 }

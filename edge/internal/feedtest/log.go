@@ -103,6 +103,13 @@ func (l *Log) SetOutage(err error) {
 	l.outage = err
 }
 
+// Epoch returns the current epoch.
+func (l *Log) Epoch() feed.Epoch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.db.epoch
+}
+
 // NewEpoch is a restart of the database that loses nothing.
 func (l *Log) NewEpoch() {
 	l.mu.Lock()

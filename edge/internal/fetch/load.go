@@ -27,9 +27,9 @@ type Loader struct {
 	POP    POP // nil without Redis
 }
 
-// Load teaches the mirror about keys, which must all differ and which it may keep. It
-// returns those that it had to ask the origin about. The mirror may still refuse what was
-// read, so callers look there for the result.
+// Load teaches the mirror about keys, which it may keep. It returns those that it had to
+// ask the origin about. The mirror may still refuse what was read, so callers look there
+// for the result.
 func (l Loader) Load(ctx context.Context, keys []link.Key) (fromOrigin []link.Key, err error) {
 	fill := l.Mirror.BeginFill()
 	keys = l.unknown(slices.Clone(keys)) // an earlier round may have brought some since they were asked for

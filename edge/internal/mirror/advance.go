@@ -54,6 +54,8 @@ func (m *Mirror) Advance(ctx context.Context, source Source) (caughtUp bool, err
 	case !target.Status().CaughtUp():
 		m.Trim() // before the next page, or loading would outrun eviction
 		return false, nil
+	case target != live && !asked.Loaded:
+		return false, nil // the old replica stops only now, and may be ahead: see frozen
 	case target != live:
 		err = m.swap(live, target)
 	}
@@ -110,6 +112,13 @@ func (m *Mirror) rebuild(reason error) error {
 		return errors.Join(errUnsettled, m.retire(abandoned), os.RemoveAll(folder(m.dir, abandoned.number)))
 	}
 	return nil
+}
+
+// frozen reports whether the replica in use takes no more rows, because its successor is
+// loaded. A page asked for after that carries the successor past all that was ever served.
+func (m *Mirror) frozen() bool {
+	next := m.next.Load()
+	return next != nil && next.Status().Loaded
 }
 
 func (m *Mirror) swap(old, next *generation) error {

@@ -170,5 +170,8 @@ func (m *Mirror) Read(key link.Key, row *feed.Row) (bool, error) {
 func (m *Mirror) ApplyPushed(page *feed.Page) error {
 	m.using.RLock()
 	defer m.using.RUnlock()
+	if m.frozen() {
+		return replica.ErrGap
+	}
 	return m.live.Load().ApplyPushed(page)
 }

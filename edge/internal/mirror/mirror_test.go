@@ -157,6 +157,8 @@ func TestASecondRestoreInMidRebuildStartsItAgain(t *testing.T) {
 	f.diverge()
 	f.origin.Restore(backup)
 	f.origin.Put("new", "https://example.com/second")
+	_, err := f.Advance(t.Context(), f.origin)
+	require.ErrorIs(t, err, errUnsettled)
 	f.catchUp()
 	f.requireRebuilt()
 	require.NoDirExists(t, folder(f.dir, 2))

@@ -57,7 +57,7 @@ func (f Fill) Epoch() feed.Epoch { return f.into.Status().Epoch }
 func (f Fill) Offer(copies []feed.Copy) error {
 	f.mirror.using.RLock()
 	defer f.mirror.using.RUnlock()
-	if len(copies) == 0 || f.mirror.live.Load() != f.into {
+	if len(copies) == 0 || f.mirror.frozen() || f.mirror.live.Load() != f.into {
 		return nil
 	}
 	return f.into.Offer(copies)

@@ -69,6 +69,9 @@ func (m *Mirror) Refill(ctx context.Context, source Source) error {
 			return ctx.Err()
 		}
 		if more, err := m.refill(g, &page); !more {
+			if err == nil && m.Status().MayRefill(m.budget) {
+				return errUnsettled // the epoch changed under the page
+			}
 			return err
 		}
 		m.Trim()

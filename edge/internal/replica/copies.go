@@ -4,7 +4,7 @@ import (
 	"waypost/shared/feed"
 )
 
-// Offer stores the copies that the replica can trust, which must be of different links.
+// Offer stores the copies that the replica can trust.
 func (r *Replica) Offer(copies []feed.Copy) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()

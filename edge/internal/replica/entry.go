@@ -55,11 +55,18 @@ func (r *Replica) newChange(rows int) *change {
 	}
 }
 
+func (c *change) get(key []byte) (string, error) {
+	if value, ok := c.writes[string(key)]; ok {
+		return value, nil
+	}
+	return c.store.Get(key)
+}
+
 // put stores row unless the same or a newer version is held. A version that cannot be read
 // is replaced, so that a takedown does not wait for a damaged replica's rebuild.
 func (c *change) put(row *feed.Row) {
 	c.key = appendKey(c.key[:0], linkPrefix, row.Key)
-	if held, err := c.store.Get(c.key); held == "" && err == nil {
+	if held, err := c.get(c.key); held == "" && err == nil {
 		c.status.Links++
 	} else {
 		var old feed.Row

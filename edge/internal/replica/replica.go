@@ -85,8 +85,13 @@ func (r *Replica) Get(key link.Key) (string, error) {
 func (r *Replica) ApplyPushed(page *feed.Page) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	if status := r.Status(); page.Installation != status.Installation || page.Epoch != status.Epoch {
+	status := r.Status()
+	if page.Installation != status.Installation || page.Epoch != status.Epoch {
 		return ErrGap
+	}
+	// A page read before a sparse start may hold versions whose successors will be skipped.
+	if page.Head < status.Floor {
+		return nil
 	}
 	return r.apply(page)
 }

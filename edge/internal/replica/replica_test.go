@@ -78,8 +78,8 @@ func TestPagesPushedDuringACallCountInTheHistoryTest(t *testing.T) {
 	require.ErrorIs(t, r.ApplyAnswer(asked, answer), ErrDiverged)
 }
 
-func TestTheHistoryTestUsesTheHeadNotThePosition(t *testing.T) {
-	status := Status{Epoch: 7, Position: 5, Head: 9}
+func TestTheHistoryTestUsesAllThatWasSeen(t *testing.T) {
+	status := Status{Epoch: 7, Position: 5, Head: 9, Seen: 9}
 	for want, pages := range map[bool][]feed.Page{
 		true:  {{Epoch: 7, Head: 9}, {Epoch: 8, Head: 9, Prior: feed.Position{Epoch: 7, Number: 9}}},
 		false: {{Epoch: 7, Head: 8}, {Epoch: 8, Head: 99}, {Epoch: 8, Head: 99, Prior: feed.Position{Epoch: 7, Number: 8}}},

@@ -50,7 +50,7 @@ func (s Status) Trusts(readAt feed.Position) bool {
 }
 
 // MayRefill reports whether the replica is partial only because of a smaller budget than this.
-func (s Status) MayRefill(budget int64) bool { return s.Loaded && s.Floor > 0 && budget > s.Outgrown }
+func (s Status) MayRefill(budget int64) bool { return s.Floor > 0 && budget > s.Outgrown }
 
 // Continues reports whether page, which the origin read after the replica had reached s,
 // comes from a history that includes everything the replica has seen.

@@ -51,7 +51,7 @@ func (r *Reporter) compose() node.Report {
 	report, status := r.Gather(), r.Mirror.Status()
 	report.State, report.Links, report.ReplicaBytes = r.Mirror.State(), status.Links, status.Bytes
 	report.AppliedEpoch, report.AppliedNumber = status.Applied.Epoch, status.Applied.Number
-	report.RedirectsPerSecond = float64(report.Redirects-r.last.Redirects) / time.Since(r.lastAt).Seconds()
+	report.RedirectsPerSecond = float64(report.Redirects-r.last.Redirects) / max(time.Since(r.lastAt), time.Millisecond).Seconds()
 	return report
 }
 
