@@ -85,6 +85,7 @@ func (lp *loop) tidy() bool {
 // waiting longest, so that slow and idle clients cannot lock visitors out. It reports
 // whether descriptors are free now; if not, it has paused so that the loop does not spin.
 func (lp *loop) shed() bool {
+	lp.serve() // or a connection could be closed with its request in the batch
 	lp.mu.Lock()
 	victims := slices.DeleteFunc(slices.Collect(maps.Values(lp.conns)), func(c *conn) bool {
 		return c.session != nil && !c.session.waiting.Load() // the server is at work on it

@@ -14,8 +14,6 @@ import (
 
 const (
 	maxEvents = 256
-	// readSize takes the requests of browsers whole. Larger ones go to the server.
-	readSize = 8 << 10
 	// tick is how often a loop looks for connections that have timed out.
 	tick = time.Second
 	// turn is how long a busy loop runs before other goroutines get its core.
@@ -33,8 +31,8 @@ type loop struct {
 	poller *os.File
 	raw    syscall.RawConn
 
-	in, out []byte
-	now     time.Time // of the current batch of events
+	batch batch
+	now   time.Time // of the current batch of events
 	// placed counts the connections that this loop has shared out.
 	placed int
 	// woke is set when another goroutine has been given work.
@@ -53,7 +51,7 @@ func newLoop(l *listener, lane uint64) (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	lp := &loop{listener: l, epoll: epoll, in: make([]byte, readSize), conns: map[int32]*conn{}}
+	lp := &loop{listener: l, epoll: epoll, batch: batch{in: make([]byte, 0, batchBytes)}, conns: map[int32]*conn{}}
 	if l.cfg.NewInline != nil {
 		lp.inline = l.cfg.NewInline(lane)
 	}
@@ -96,6 +94,7 @@ func (lp *loop) run() {
 					lp.handle(event)
 				}
 			}
+			lp.serve()
 			if lp.woke || lp.now.Sub(turnStart) > turn {
 				lp.woke, turnStart = false, lp.now
 				runtime.Gosched()
@@ -107,12 +106,16 @@ func (lp *loop) run() {
 func (lp *loop) accept(attempts int) {
 	l := lp.listener
 	for range attempts {
-		if l.open.Load() >= l.maxOpen && !lp.shed() {
+		if l.open.Load()+int64(len(lp.batch.requests)) >= l.maxOpen && !lp.shed() {
 			return
 		}
 		switch fd, errno := accept(l.fd); errno {
 		case 0:
-			lp.start(fd)
+			if lp.inline == nil {
+				lp.handOver(lp.hold(fd, lp.now), nil)
+			} else {
+				lp.read(request{fd: fd})
+			}
 		case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM:
 			lp.shed()
 			return
@@ -122,28 +125,7 @@ func (lp *loop) accept(attempts int) {
 	}
 }
 
-// start serves a new connection. One that ends with its first response never meets epoll.
-func (lp *loop) start(fd int) {
-	if lp.inline == nil {
-		lp.handOver(lp.hold(fd, lp.now), step{next: toServer})
-		return
-	}
-	switch s := lp.serve(fd); s.next {
-	case toClose:
-		closeSocket(fd)
-	case toServer, toWriter:
-		lp.handOver(lp.hold(fd, lp.now), s)
-	case toRest, toFirstRequest:
-		timeout := lp.listener.cfg.IdleTimeout
-		if s.next == toFirstRequest {
-			timeout = lp.listener.cfg.ReadTimeout
-		}
-		// Whichever loop wakes first accepts, so lasting connections are shared out.
-		lp.placed++
-		lp.listener.loops[lp.placed%len(lp.listener.loops)].hold(fd, lp.now.Add(timeout))
-	}
-}
-
+// handle takes an event for a connection that the loop holds.
 func (lp *loop) handle(event unix.EpollEvent) {
 	lp.mu.Lock()
 	c := lp.conns[event.Fd]
@@ -159,80 +141,26 @@ func (lp *loop) handle(event unix.EpollEvent) {
 
 	if lent != nil {
 		lp.woke = lent.wake() || lp.woke
-		return
-	}
-	if !readable {
-		return
-	}
-	switch s := lp.serve(c.fd); {
-	case s.next == toServer || s.next == toWriter:
-		lp.handOver(c, s)
-	case s.next == toClose || event.Events&hungUp != 0: // no further event would report the hang-up
-		lp.mu.Lock()
-		lp.drop(c)
-		lp.mu.Unlock()
+	} else if readable {
+		lp.read(request{fd: c.fd, conn: c, hungUp: event.Events&hungUp != 0})
 	}
 }
 
-// A step is what is left to do with a connection after one read.
-type step struct {
-	next      destination
-	data      []byte // unanswered for toServer, unsent for toWriter
-	keepAlive bool   // for toWriter
-}
-
-type destination int
-
-const (
-	toClose destination = iota
-	toFirstRequest
-	toRest
-	toServer
-	toWriter
-)
-
-// serve reads once from fd and answers inline if it can.
-func (lp *loop) serve(fd int) step {
-	n, errno := recv(fd, lp.in)
-	switch {
-	case errno == unix.EAGAIN:
-		return step{next: toFirstRequest}
-	case errno != 0 || n == 0:
-		return step{next: toClose}
-	case n == len(lp.in): // more may be waiting, and no further event would say so
-		return step{next: toServer, data: lp.in}
-	}
-	response, keepAlive := lp.inline.Answer(lp.out[:0], lp.in[:n])
-	if response == nil {
-		return step{next: toServer, data: lp.in[:n]}
-	}
-	lp.out = response
-	switch sent, errno := send(fd, response, !keepAlive); {
-	case errno != 0 && errno != unix.EAGAIN:
-		return step{next: toClose}
-	case sent < len(response):
-		return step{next: toWriter, data: response[sent:], keepAlive: keepAlive}
-	case keepAlive:
-		return step{next: toRest}
-	default:
-		return step{next: toClose}
+// handOver lends c, with what was read from it, to the server.
+func (lp *loop) handOver(c *conn, unread []byte) {
+	if s := lp.lend(c); s != nil {
+		s.unread = slices.Clone(unread)
+		lp.listener.handed <- s
 	}
 }
 
-// handOver lends c to a goroutine that may wait.
-func (lp *loop) handOver(c *conn, st step) {
+// lend returns c as a session, for a goroutine that may wait.
+func (lp *loop) lend(c *conn) *session {
 	if c == nil {
-		return
+		return nil
 	}
-	s := newSession(lp, c)
 	lp.mu.Lock()
-	c.session = s
-	lp.mu.Unlock()
-	lp.woke = true
-	if st.next == toWriter {
-		go s.finish(slices.Clone(st.data), st.keepAlive)
-		return
-	}
-	s.unread = slices.Clone(st.data)
-	lp.listener.handed <- s
+	defer lp.mu.Unlock()
+	c.session, lp.woke = newSession(lp, c), true
+	return c.session
 }
