@@ -93,7 +93,7 @@ func (lp *loop) held(r *request) *conn {
 	if r.conn != nil {
 		return r.conn
 	}
-	return lp.hold(r.fd, lp.now)
+	return lp.hold(r.fd, lp.now, 0)
 }
 
 // rest leaves r's connection to wait for a request. A new one may wait up to timeout.
@@ -101,7 +101,7 @@ func (lp *loop) rest(r *request, timeout time.Duration) {
 	if r.conn == nil {
 		// Whichever loop wakes first accepts, so lasting connections are shared out.
 		lp.placed++
-		lp.listener.loops[lp.placed%len(lp.listener.loops)].hold(r.fd, lp.now.Add(timeout))
+		lp.listener.loops[lp.placed%len(lp.listener.loops)].hold(r.fd, lp.now, timeout)
 	} else if r.hungUp { // no further event would report it
 		lp.close(r)
 	}

@@ -13,10 +13,10 @@ type conn struct {
 	fd int
 	// serial tells this connection's events from those of an earlier one with the same descriptor.
 	serial int32
-	// deadline is when the connection is closed if it is still resting. While it is lent
-	// the session keeps time, and this only ranks it for shedding.
-	deadline time.Time
-	session  *session // set while the connection is lent
+	// active is when the connection was opened or last began a request, and deadline when
+	// it is closed if it is still resting. While it is lent, the session keeps time.
+	active, deadline time.Time
+	session          *session // set while the connection is lent
 }
 
 func (c *conn) key() int32 { return int32(c.fd) } //nolint:gosec // the kernel's descriptors are 32 bits
@@ -27,11 +27,11 @@ func (lp *loop) watch(op int, c *conn) error {
 }
 
 // hold starts to watch fd, or closes it and returns nil. Any loop may call it.
-func (lp *loop) hold(fd int, deadline time.Time) *conn {
+func (lp *loop) hold(fd int, now time.Time, timeout time.Duration) *conn {
 	lp.mu.Lock()
 	defer lp.mu.Unlock()
 	lp.serial++
-	c := &conn{fd: fd, serial: lp.serial, deadline: deadline}
+	c := &conn{fd: fd, serial: lp.serial, active: now, deadline: now.Add(timeout)}
 	if lp.draining || lp.watch(unix.EPOLL_CTL_ADD, c) != nil {
 		closeSocket(fd)
 		return nil
@@ -52,7 +52,8 @@ func (lp *loop) drop(c *conn) {
 func (lp *loop) takeBack(c *conn, keep bool) {
 	lp.mu.Lock()
 	defer lp.mu.Unlock()
-	c.session, c.deadline = nil, time.Now().Add(lp.listener.cfg.IdleTimeout)
+	c.session, c.active = nil, time.Now()
+	c.deadline = c.active.Add(lp.listener.cfg.IdleTimeout)
 	// Rearming reports anything that arrived during the loan.
 	if !keep || lp.draining || lp.watch(unix.EPOLL_CTL_MOD, c) != nil {
 		lp.drop(c)
@@ -90,7 +91,7 @@ func (lp *loop) shed() bool {
 	victims := slices.DeleteFunc(slices.Collect(maps.Values(lp.conns)), func(c *conn) bool {
 		return c.session != nil && !c.session.waiting.Load() // the server is at work on it
 	})
-	slices.SortFunc(victims, func(a, b *conn) int { return a.deadline.Compare(b.deadline) })
+	slices.SortFunc(victims, func(a, b *conn) int { return a.active.Compare(b.active) })
 	victims = victims[:(len(victims)+15)/16]
 	freed := false
 	for _, c := range victims {

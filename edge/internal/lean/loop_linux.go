@@ -112,7 +112,7 @@ func (lp *loop) accept(attempts int) {
 		switch fd, errno := accept(l.fd); errno {
 		case 0:
 			if lp.inline == nil {
-				lp.handOver(lp.hold(fd, lp.now), nil)
+				lp.handOver(lp.hold(fd, lp.now, 0), nil)
 			} else {
 				lp.read(request{fd: fd})
 			}
@@ -135,7 +135,7 @@ func (lp *loop) handle(event unix.EpollEvent) {
 	}
 	lent, readable := c.session, event.Events&(unix.EPOLLIN|hungUp) != 0
 	if lent == nil && readable {
-		c.deadline = lp.now.Add(lp.listener.cfg.IdleTimeout)
+		c.active, c.deadline = lp.now, lp.now.Add(lp.listener.cfg.IdleTimeout)
 	}
 	lp.mu.Unlock()
 

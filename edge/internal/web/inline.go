@@ -69,7 +69,7 @@ func (in *inline) Answer(dst, request []byte) (response []byte, keepAlive bool) 
 	if !keepAlive {
 		in.resp.SetConnectionClose()
 	}
-	return in.resp.AppendBytes(dst), keepAlive
+	return append(dst, in.resp.Header()...), keepAlive // AppendBytes would overwrite dst
 }
 
 func (in *inline) find(t target, now time.Time) resolve.Tier {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 	"testing"
@@ -69,9 +70,11 @@ func FuzzInlineAgreesWithTheServer(f *testing.F) {
 		if len(req) >= 8<<10 {
 			return // the listener offers no more than this
 		}
-		response, keepAlive := in.Answer(nil, req)
+		response, keepAlive := in.Answer([]byte("earlier"), req)
 		require.Equal(t, sent, string(req), "the server may still have to read the request")
 		if response != nil {
+			response, kept := bytes.CutPrefix(response, []byte("earlier"))
+			require.True(t, kept, "the batch's earlier responses must survive")
 			require.Equal(t, undated(converse(t, addr, sent)), undated(string(response)), "%q", sent)
 			require.Equal(t, !keepAlive, strings.Contains(string(response), "\r\nConnection: close"))
 		}
