@@ -24,10 +24,11 @@ func TestClicksFade(t *testing.T) {
 func TestALongTailNeitherFillsMemoryNorHidesAHotLink(t *testing.T) {
 	const hot = 2 * maxScored
 	tally := NewTally()
-	tally.Add(func(yield func(link.ID, int) bool) {
-		for id := link.ID(1); id < hot && yield(id, 1); id++ {
-		}
-	})
+	tail := map[link.ID]int{}
+	for id := range link.ID(hot) {
+		tail[id] = 1
+	}
+	tally.Add(maps.All(tail))
 	tally.Add(maps.All(map[link.ID]int{hot: 2}))
 	assert.LessOrEqual(t, len(tally.scores), maxScored)
 	share := tally.age(0)

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func TestIngestGrowsWithItsClusterAndOutlivesANode(t *testing.T) {
 		require.NoError(c, err)
 		consumer, err := stream.Consumer(t.Context(), consumerName)
 		require.NoError(c, err)
-		followers := append(stream.CachedInfo().Cluster.Replicas, consumer.CachedInfo().Cluster.Replicas...)
+		followers := slices.Concat(stream.CachedInfo().Cluster.Replicas, consumer.CachedInfo().Cluster.Replicas)
 		require.Len(c, followers, 4)
 		for _, follower := range followers {
 			require.True(c, follower.Current)
