@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // logger passes the server's messages to slog, the routine ones at debug level.
@@ -12,6 +15,19 @@ type logger struct {
 	log *slog.Logger
 	// fatal receives the first reason that the server gives up for.
 	fatal chan error
+	// refusals paces the news of clients that were turned away: a revoked node tries again
+	// several times a second, and anyone can knock at an open port.
+	refusals *rate.Limiter
+}
+
+func newLogger(log *slog.Logger) *logger {
+	return &logger{log: log, fatal: make(chan error, 1), refusals: rate.NewLimiter(rate.Every(time.Minute), 10)}
+}
+
+func isRefusal(message string) bool {
+	message = strings.ToLower(message)
+	return strings.Contains(message, "authentication") || strings.Contains(message, "callout") ||
+		strings.Contains(message, "tls handshake")
 }
 
 func (l *logger) Tracef(format string, v ...any)  { l.write(slog.LevelDebug, format, v) }
@@ -31,6 +47,9 @@ func (l *logger) write(level slog.Level, format string, v []any) {
 	message := fmt.Sprintf(format, v...)
 	// The password exists only in this process's memory, so hashing it would gain nothing.
 	if strings.HasPrefix(message, "Plaintext passwords detected") {
+		level = slog.LevelDebug
+	}
+	if level > slog.LevelDebug && isRefusal(message) && !l.refusals.Allow() {
 		level = slog.LevelDebug
 	}
 	l.log.Log(context.Background(), level, message)

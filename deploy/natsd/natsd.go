@@ -158,7 +158,7 @@ func (s *Server) listen(port int) error {
 	if err != nil {
 		return fmt.Errorf("configure NATS: %w", err)
 	}
-	logs := &logger{log: s.log, fatal: make(chan error, 1)}
+	logs := newLogger(s.log)
 	ns.SetLogger(logs, false, false)
 	ns.Start()
 	if err := awaitReady(ns, logs.fatal); err != nil {

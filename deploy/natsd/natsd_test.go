@@ -81,3 +81,14 @@ func TestRunBringsJetStreamBack(t *testing.T) {
 	cancel()
 	require.NoError(t, <-done)
 }
+
+func TestRefusalsDoNotFloodTheLog(t *testing.T) {
+	var out bytes.Buffer
+	logs := newLogger(slog.New(slog.NewTextHandler(&out, nil)))
+	for range 1000 {
+		logs.Errorf("cid:%d - authentication error", 7)
+	}
+	logs.Errorf("no space left")
+	assert.Less(t, bytes.Count(out.Bytes(), []byte("\n")), 20)
+	assert.Contains(t, out.String(), "no space left")
+}

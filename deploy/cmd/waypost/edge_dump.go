@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,9 +32,8 @@ func (c *edgeDumpCommand) Run(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriter(out)
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	return cmp.Or(edge.Dump(dir, int(c.Replica), buffered, log), buffered.Flush())
+	return edge.Dump(dir, int(c.Replica), out, log)
 }
 
 func edgeFolder(data string) (string, error) {

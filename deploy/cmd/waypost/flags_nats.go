@@ -37,7 +37,9 @@ func (f natsFlags) endpoint() (to bus.Endpoint, bare []string, err error) {
 		if u.User != nil && f.Creds != "" {
 			return to, nil, errors.New("--nats-url has credentials and so does --nats-creds; keep one")
 		}
-		to.URLs, bare = append(to.URLs, u.String()), append(bare, withoutCredentials(u))
+		// String unescapes a comma in the password, where the client would split the URL.
+		to.URLs = append(to.URLs, strings.ReplaceAll(u.String(), ",", "%2C"))
+		bare = append(bare, withoutCredentials(u))
 	}
 	if to.CredsFile = f.Creds; f.Creds != "" {
 		if _, err := os.ReadFile(f.Creds); err != nil {

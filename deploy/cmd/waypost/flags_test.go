@@ -1,11 +1,14 @@
 package main
 
 import (
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,8 +17,11 @@ import (
 func TestEveryFlagHasATwinAndIsDocumented(t *testing.T) {
 	docs, err := os.ReadFile("../../../docs/running.md")
 	require.NoError(t, err)
-	for _, command := range newParser(&cli{}).Model.Children {
-		for _, flag := range command.Flags {
+	for _, command := range newParser(&cli{}).Model.Leaves(false) {
+		for _, flag := range slices.Concat(command.AllFlags(false)...) {
+			if flag.Name == "help" {
+				continue
+			}
 			assert.Equal(t, []string{"WAYPOST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
 			assert.True(t, strings.Contains(string(docs), "`--"+flag.Name+"`"), "--%s is not in docs/running.md", flag.Name)
 		}
@@ -29,7 +35,7 @@ func TestFlagBeatsEnvironmentBeatsDefault(t *testing.T) {
 	var got cli
 	_, err := newParser(&got).Parse([]string{"serve", "--edge-addr", "127.0.0.1:2"})
 	require.NoError(t, err)
-	assert.Equal(t, edgeFlags{CacheSize: 2 << 20, SpoolSize: 1 << 30}, got.Serve.Edge)
+	assert.Equal(t, edgeFlags{CacheSize: 2 << 20, ReplicaSize: 10 << 30, SpoolSize: 1 << 30, RateMiss: 50}, got.Serve.Edge)
 	assert.Equal(t, []string{"ftp", "slack"}, got.Serve.Origin.Schemes)
 	assert.EqualValues(t, "127.0.0.1:2", got.Serve.EdgeAddr)
 	assert.Empty(t, got.Serve.Process.OpsAddr)
@@ -39,6 +45,7 @@ func TestBadValuesNameTheirFlag(t *testing.T) {
 	for _, arg := range []string{
 		"--cache-size=128", "--cache-size=-1GB", "--spool-size=lots", "--spool-size=9EiB",
 		"--edge-addr=8080", "--origin-addr=localhost:70000", "--log-level=loud", "--max-url-bytes=many",
+		"--rate-miss=-1", "--lookup-rate=1e99", "--trusted-proxies=10.0.0.0/33", "--drain-delay=2", "--nats-addr=4222", "--replica-size=0",
 	} {
 		_, err := newParser(&cli{}).Parse([]string{"serve", arg})
 		flag, _, _ := strings.Cut(arg, "=")
@@ -57,20 +64,15 @@ func TestListenErrorsNameTheirFlag(t *testing.T) {
 }
 
 func TestToken(t *testing.T) {
-	file := func(text string) string {
-		path := filepath.Join(t.TempDir(), "token")
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		return path
-	}
-	_, token, err := joinFlags{Origin: "http://o", TokenFile: file("secret\r\n")}.resolve()
+	_, token, err := joinFlags{Origin: "http://o", TokenFile: file(t, "secret\r\n")}.resolve()
 	require.NoError(t, err)
 	assert.Equal(t, "secret", token)
 
 	for _, bad := range []joinFlags{
 		{},
-		{Token: "secret", TokenFile: file("secret")},
-		{TokenFile: file("\n")},
-		{TokenFile: file(strings.Repeat("x", maxSecretBytes+1))},
+		{Token: "secret", TokenFile: file(t, "secret")},
+		{TokenFile: file(t, "\n")},
+		{TokenFile: file(t, strings.Repeat("x", maxSecretBytes+1))},
 		{TokenFile: t.TempDir()},
 	} {
 		bad.Origin = "http://o"
@@ -86,4 +88,112 @@ func TestCreateLinkCommandSurvivesAShell(t *testing.T) {
 	out, err := exec.Command("sh", "-c", `printf '%s\n'`+args).Output()
 	require.NoError(t, err)
 	assert.Subset(t, strings.Split(string(out), "\n"), []string{"Authorization: Bearer secret", "http://[::1]:8081/v1/links"})
+}
+
+func file(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func parsed(t *testing.T, args ...string) *cli {
+	var got cli
+	_, err := parse(&got, args)
+	require.NoError(t, err)
+	return &got
+}
+
+func TestEdgeFlagsReachItsConfig(t *testing.T) {
+	pair := certificateFile(t)
+	cfg, err := parsed(t, "edge", "--origin", "http://127.0.0.1:1", "--trusted-proxies", "10.1.2.3/8, ::1", "--proxy-protocol",
+		"--client-ip-header", "CF-Connecting-IP", "--tls-cert", pair, "--tls-key", pair, "--replica-size", "1MiB",
+		"--redis-url-file", file(t, "redis://:pw@127.0.0.1:1?master_name=m\n")).Edge.Edge.config()
+	require.NoError(t, err)
+	assert.Equal(t, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128")}, cfg.TrustedProxies)
+	assert.Equal(t, "redis://:pw@127.0.0.1:1?master_name=m", cfg.RedisURL)
+	assert.Equal(t, "CF-Connecting-IP", cfg.ClientIPHeader)
+	assert.Equal(t, 2*time.Second, cfg.DrainDelay)
+	assert.EqualValues(t, 1<<20, cfg.ReplicaSize)
+	assert.True(t, cfg.ProxyProtocol)
+	assert.NotNil(t, cfg.Certificate)
+}
+
+func TestNodesAreToldNoCredentials(t *testing.T) {
+	seedFile := filepath.Join(t.TempDir(), "seed")
+	issuer := waypost(t, "nats-issuer", seedFile)
+	assert.Regexp(t, `^A[A-Z2-7]{55}\n$`, issuer)
+	assert.Equal(t, issuer, waypost(t, "nats-issuer", seedFile), "the seed was replaced")
+
+	args := []string{
+		"origin", "--nats-url", "tls://origin:p%2Cw@a:4222, tls://token@b:4222?password=pw",
+		"--nats-ca", certificateFile(t), "--nats-issuer-seed-file", seedFile,
+	}
+	cfg, err := parsed(t, args...).Origin.Origin.config()
+	require.NoError(t, err)
+	assert.Equal(t, "tls://origin:p%2Cw@a:4222", cfg.Bus.URLs[0])
+	assert.Equal(t, []string{"tls://a:4222", "tls://b:4222"}, cfg.Bus.Nodes.URLs)
+	assert.Contains(t, cfg.Bus.Nodes.CA, "CERTIFICATE")
+	assert.NotContains(t, cfg.Bus.Nodes.CA, "PRIVATE")
+	assert.Equal(t, "$G", cfg.Bus.Account)
+	assert.Equal(t, 4000, cfg.LookupRate)
+
+	cfg, err = parsed(t, append(args, "--nats-node-url", "tls://outer:1", "--nats-account", "W")...).Origin.Origin.config()
+	require.NoError(t, err)
+	assert.Equal(t, []string{"tls://outer:1"}, cfg.Bus.Nodes.URLs)
+	assert.Equal(t, "W", cfg.Bus.Account)
+}
+
+func TestRefusalsAreClearAndShowNoSecret(t *testing.T) {
+	data := filepath.Join(t.TempDir(), "data")
+	t.Setenv("WAYPOST_DATA", data)
+	const (
+		edge     = "edge --origin http://127.0.0.1:1 --token hunter2 "
+		outside  = "origin --nats-url nats://u:hunter2@127.0.0.1:1 "
+		postgres = "origin --base-url http://localhost --postgres-url "
+	)
+	for line, want := range map[string]string{
+		edge + "--tls-cert a":                                     "--tls-key",
+		edge + "--tls-cert a --tls-key b":                         "load --tls-cert",
+		edge + "--proxy-protocol":                                 "needs --trusted-proxies",
+		edge + "--client-ip-header X-Real-IP":                     "needs --trusted-proxies",
+		edge + "--trusted-proxies ::1 --client-ip-header X:":      "not a header",
+		edge + "--drain-delay=-1s":                                "negative",
+		edge + "--nats-ca ca.pem":                                 "--nats-url, which is not set",
+		edge + "--redis-url http://:hunter2@127.0.0.1":            "--redis-url must be",
+		edge + "--redis-url redis://:1/hunter2@127.0.0.1":         "percent-encode",
+		edge + "--redis-url redis://127.0.0.1 --redis-url-file f": "keep one",
+		edge + "redis://:hunter2@127.0.0.1":                       "unexpected argument",
+		"edge --origin http://u:hunter2@127.0.0.1 --token t":      "--origin takes no",
+		"edge dump":                              "holds no replica",
+		"replicator --origin http://127.0.0.1:1": "give --token",
+		"fleet":                                  "give --key",
+		"fleet --key-file hunter2":               "--key-file: cannot open",
+		"link delete x --key hunter2 --origin 127.0.0.1:1":          "--origin must be",
+		"link delete http://a.test/x --domain b.test":               "keep one",
+		"link delete http://a.test/":                                "no code",
+		outside + "--nats-addr 127.0.0.1:0":                         "keep one",
+		outside + "--nats-creds f":                                  "keep one",
+		outside + "--nats-account W":                                "needs --nats-issuer-seed",
+		outside + "--nats-issuer-seed hunter2":                      "not an account's seed",
+		outside + "--nats-ca flags.go":                              "no certificate",
+		outside + "--nats-node-url nats://u:hunter2@127.0.0.1":      "takes no credentials",
+		"origin --nats-url nats://u:1,hunter2@127.0.0.1":            "percent-encoded",
+		"origin --nats-url nats://127.0.0.1,ws://127.0.0.1":         "mixes",
+		"origin --nats-creds flags.go":                              "give --nats-url",
+		"origin --nats-issuer-seed hunter2":                         "give --nats-url",
+		"origin --nats-node-url nats://127.0.0.1":                   "needs --nats-url or --nats-addr",
+		"origin --postgres-url postgres://u:hunter2@127.0.0.1:1/db": "needs --base-url",
+		"serve --postgres-url postgres://u:hunter2@127.0.0.1:1/db":  "needs --base-url",
+		postgres + "postgres://u:x@hunter2@127.0.0.1:1/db":          "percent-encode",
+		postgres + "postgres://u:%hunter2@127.0.0.1:1/db":           "percent-encode",
+		postgres + "postgres://u:hunter2@127.0.0.1:1/db?sslmode=no": "sslmode",
+		postgres + "postgres://127.0.0.1:1/db?password=x&hunter2":   "percent-encoded",
+		postgres + "hunter2":                                        "must be a URL",
+	} {
+		_, err := try(t, strings.Fields(line)...)
+		if assert.ErrorContains(t, err, want, line) {
+			assert.NotContains(t, redact(err.Error()), "hunter2", line)
+		}
+		require.NoDirExists(t, data, line)
+	}
 }

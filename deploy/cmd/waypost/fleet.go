@@ -74,7 +74,7 @@ func edgeRow(e client.Edge) string {
 	}
 	status, lag, traffic := "disconnected", "-", "-"
 	if e.Connected {
-		status, traffic = "connected", humanize.CommafWithDigits(e.RedirectsPerSecond, 1)
+		status, traffic = "connected", fmt.Sprintf("%.1f", e.RedirectsPerSecond)
 		if !e.OnBus {
 			status = "polling"
 		}

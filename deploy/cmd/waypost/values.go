@@ -53,12 +53,7 @@ func (n *network) UnmarshalText(text []byte) error {
 	if err != nil {
 		return fmt.Errorf("%q is not an address or a range; write it like 10.0.0.0/8", text)
 	}
-	// Peers are compared as plain IPv4, which a mapped range would never hold.
-	const mappedBits = 96
-	if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
-	}
-	n.Prefix = prefix
+	n.Prefix = prefix.Masked()
 	return nil
 }
 
