@@ -2,6 +2,9 @@ package disk
 
 import (
 	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -9,22 +12,40 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// roomToOpen is what Pebble may need to replay its log.
-const roomToOpen = 4 * memTableSize
-
+// hasRoom reports whether Pebble can open dir for writing, which turns its logs into tables.
 func hasRoom(dir string) bool {
+	need := int64(1 << 20)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".log" {
+			need += info.Size() + info.Size()/4
+		}
+	}
 	usage, err := vfs.Default.GetDiskUsage(dir)
-	return err != nil || usage.AvailBytes >= roomToOpen
+	return err != nil || usage.AvailBytes >= uint64(need) //nolint:gosec // sizes are not negative
 }
 
 // patientFS waits out a full disk or descriptor table instead of reporting it. Pebble
 // takes a failed write for the end of the database, but a slow one stops no reader.
 type patientFS struct {
 	vfs.FS
+	log     *slog.Logger
 	waiting atomic.Int32
 }
 
-func newPatientFS() *patientFS { return &patientFS{FS: vfs.Default} }
+func newPatientFS(log *slog.Logger) *patientFS { return &patientFS{FS: vfs.Default, log: log} }
+
+// wait marks the disk as full until the returned function is called.
+func (fs *patientFS) wait(reason error) (done func()) {
+	if fs.waiting.Add(1) == 1 {
+		fs.log.Error("cannot write the replica; changes are held in memory until there is room", "error", reason)
+	}
+	return func() {
+		if fs.waiting.Add(-1) == 0 {
+			fs.log.Info("writing the replica again")
+		}
+	}
+}
 
 func (fs *patientFS) Unwrap() vfs.FS { return fs.FS }
 
@@ -33,8 +54,7 @@ func (fs *patientFS) retry(op func() error) error {
 	if !exhausted(err) {
 		return err
 	}
-	fs.waiting.Add(1)
-	defer fs.waiting.Add(-1)
+	defer fs.wait(err)()
 	for exhausted(err) {
 		time.Sleep(100 * time.Millisecond)
 		err = op()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -19,9 +20,8 @@ const (
 	blockCacheSize = 2*memTableSize + 16<<20
 	// settleAfter is how long writes must pause before a well-filled memtable is flushed,
 	// which spares every later read a search of it.
-	settleAfter = 300 * time.Millisecond
-	// MaxOpenFiles is how many descriptors a store keeps.
-	MaxOpenFiles = 256
+	settleAfter  = 300 * time.Millisecond
+	maxOpenFiles = 256
 )
 
 func (s *Store) openPebble(readOnly bool) error {
@@ -29,7 +29,7 @@ func (s *Store) openPebble(readOnly bool) error {
 		FS: s.fs, ReadOnly: readOnly, Logger: logger{s},
 		// Pinned, so that a new Pebble does not make replicas that the last release cannot open.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
-		CacheSize:          blockCacheSize, MemTableSize: memTableSize, MaxOpenFiles: MaxOpenFiles,
+		CacheSize:          blockCacheSize, MemTableSize: memTableSize, MaxOpenFiles: maxOpenFiles,
 		EventListener: &pebble.EventListener{
 			// The default is to exit.
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { s.MarkDamaged(info.Details) },
@@ -123,7 +123,7 @@ func (s *Store) commit(w Writes) error {
 
 // becomeWritable waits for room on the disk and then reopens Pebble for writing.
 func (s *Store) becomeWritable() bool {
-	s.fs.waiting.Add(1)
+	done := s.fs.wait(syscall.ENOSPC)
 	for !hasRoom(s.dir) {
 		select {
 		case <-time.After(time.Second):
@@ -131,7 +131,7 @@ func (s *Store) becomeWritable() bool {
 			return false
 		}
 	}
-	s.fs.waiting.Add(-1)
+	done()
 	s.reopening.Lock()
 	defer s.reopening.Unlock()
 	if err := errors.Join(s.db.Close(), s.openPebble(false)); err != nil {

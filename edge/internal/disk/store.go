@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
+	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxBuffered caps the writes that wait for the disk.
+	// maxBuffered caps the writes that wait for the disk, but for urgent ones, which may triple it.
 	maxBuffered = 16 << 20
 	// entryOverhead is what the buffer spends on a write besides its key and value.
 	entryOverhead = 64
@@ -30,6 +30,13 @@ var ErrStalled = errors.New("the disk is full or not answering")
 
 // IsLocked reports whether a store could not be opened because a process is using it.
 func IsLocked(err error) bool { return errors.Is(err, syscall.EAGAIN) }
+
+// IsPassing reports whether an error of Open says something about the system's state, and
+// nothing about the store's files.
+func IsPassing(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	return ok && errno != syscall.ENOENT && errno != syscall.EIO && errno != syscall.EISDIR
+}
 
 // Writes is a set of changes that become durable together. An empty value deletes its key.
 type Writes map[string]string
@@ -71,7 +78,13 @@ func newBuffer() *buffer { return &buffer{writes: Writes{}, flushed: make(chan s
 // one, and begins to write when there is room.
 func Open(dir string, log *slog.Logger) (*Store, error) {
 	s := newStore(dir, log)
-	if err := s.openPebble(!hasRoom(dir)); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	cramped := !hasRoom(dir)
+	if err := s.openPebble(cramped); cramped && errors.Is(err, pebble.ErrDBDoesNotExist) {
+		return nil, syscall.ENOSPC
+	} else if err != nil {
 		return nil, err
 	}
 	go s.flushLoop()
@@ -87,7 +100,7 @@ func Inspect(dir string, log *slog.Logger) (*Store, error) {
 
 func newStore(dir string, log *slog.Logger) *Store {
 	return &Store{
-		dir: dir, log: log, fs: newPatientFS(), open: newBuffer(), fatal: make(chan struct{}),
+		dir: dir, log: log, fs: newPatientFS(log), open: newBuffer(), fatal: make(chan struct{}),
 		pending: make(chan struct{}, 1), closing: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
@@ -151,15 +164,24 @@ func (s *Store) Reserve() error {
 	return nil
 }
 
+// ReserveUrgent reports whether there is room for a small Write that must not wait for the disk.
+func (s *Store) ReserveUrgent() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.open.size < 5*maxBuffered/2
+}
+
 // Write makes w visible, all at once. Writes become durable in the order they were made.
 func (s *Store) Write(w Writes) {
-	size := 0
-	for key, value := range w {
-		size += len(key) + len(value) + entryOverhead
-	}
 	s.mu.Lock()
-	maps.Copy(s.open.writes, w)
-	s.open.size += size
+	for key, value := range w {
+		if old, ok := s.open.writes[key]; ok {
+			s.open.size += len(value) - len(old)
+		} else {
+			s.open.size += len(key) + len(value) + entryOverhead
+		}
+		s.open.writes[key] = value
+	}
 	s.mu.Unlock()
 	select {
 	case s.pending <- struct{}{}:
@@ -214,7 +236,8 @@ func (s *Store) Close() error {
 	err := s.Sync()
 	close(s.closing)
 	if errors.Is(err, ErrStalled) || s.Full() {
-		return fmt.Errorf("close the replica: %w", ErrStalled) // Pebble's Close would wait for ever
+		s.log.Error("the disk did not take the latest changes; the next start needs the origin to get them again")
+		return nil // Pebble's Close would wait for ever
 	}
 	<-s.stopped
 	if s.db == nil {

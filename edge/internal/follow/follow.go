@@ -55,8 +55,10 @@ type Follower struct {
 	pushed, current atomic.Int64
 	failing, slow   atomic.Bool
 
-	// logged is the reason last logged for a failure that still lasts. Only sync touches it.
-	logged error
+	// logged is the reason last logged for a failure that still lasts. Only sync
+	// touches it and rebuildPause.
+	logged       error
+	rebuildPause time.Duration
 
 	gaps, failures prometheus.Counter
 }
@@ -157,8 +159,13 @@ func (f *Follower) sync(ctx context.Context) error {
 				f.logged = reason(err)
 				f.log.Warn("cannot follow the origin; held links still redirect", "error", err)
 			}
+			if errors.Is(err, mirror.ErrRebuildFailed) {
+				pace.Sleep(ctx, f.rebuildPause) // each attempt reads the whole feed
+				f.rebuildPause = min(2*f.rebuildPause+time.Second, time.Minute)
+			}
 			return err
 		case caughtUp:
+			f.rebuildPause = 0
 			f.stamp(&f.current)
 			f.slow.Store(false)
 			f.failing.Store(false)

@@ -11,6 +11,9 @@ import (
 	"waypost/shared/node"
 )
 
+// ErrRebuildFailed reports that a rebuild had to start over, which the caller should not rush.
+var ErrRebuildFailed = errors.New("the new replica could not be filled")
+
 var errUnsettled = errors.New("the origin's history changed while a replica was being filled")
 
 // Source is the origin's change feed.
@@ -108,8 +111,7 @@ func (m *Mirror) rebuild(reason error) error {
 	m.log.Error("rebuilding the replica; the old one is kept, since it may be the last copy of some links",
 		"reason", reason, "old", folder(m.dir, live.number))
 	if abandoned != nil {
-		// An error, so that the follower pauses if every attempt ends this way.
-		return errors.Join(errUnsettled, m.retire(abandoned), os.RemoveAll(folder(m.dir, abandoned.number)))
+		return errors.Join(ErrRebuildFailed, m.retire(abandoned), os.RemoveAll(folder(m.dir, abandoned.number)))
 	}
 	return nil
 }

@@ -71,9 +71,11 @@ func Open(dir string, cacheSize, replicaSize int64, log *slog.Logger) (*Mirror, 
 		number = finished[len(finished)-1]
 	}
 	live, err := m.open(number)
-	if err != nil && len(finished) > 0 && !errors.Is(err, wire.ErrVersion) && !errors.Is(err, os.ErrPermission) && !disk.IsLocked(err) {
+	if err != nil && len(finished) > 0 && !errors.Is(err, wire.ErrVersion) && !disk.IsPassing(err) {
 		log.Error("cannot open the replica; it is set aside and a new one will be loaded", "error", err)
-		live, err = m.open(number + 1)
+		if live, err = m.open(number + 1); err != nil {
+			_ = os.RemoveAll(folder(dir, number+1)) // so that the next start tries the old one again
+		}
 	}
 	if err != nil {
 		m.cache.Close()

@@ -158,7 +158,7 @@ func TestASecondRestoreInMidRebuildStartsItAgain(t *testing.T) {
 	f.origin.Restore(backup)
 	f.origin.Put("new", "https://example.com/second")
 	_, err := f.Advance(t.Context(), f.origin)
-	require.ErrorIs(t, err, errUnsettled)
+	require.ErrorIs(t, err, ErrRebuildFailed)
 	f.catchUp()
 	f.requireRebuilt()
 	require.NoDirExists(t, folder(f.dir, 2))

@@ -11,15 +11,22 @@ import (
 	"waypost/shared/pace"
 )
 
-const trimInterval = 100 * time.Millisecond
+const (
+	trimInterval   = 100 * time.Millisecond
+	refillInterval = 10 * time.Second
+)
 
-// Run keeps the replica within its budget until ctx ends, and fills it up if that budget has grown.
+// Run keeps the replica within its budget until ctx ends, and fills it up when it can.
 func (m *Mirror) Run(ctx context.Context, source Source) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() {
-		_ = pace.Retry(ctx, func(ctx context.Context) error { return m.Refill(ctx, source) },
-			func(err error) { m.log.Debug("cannot refill the replica yet", "error", err) })
+		for pace.Retry(ctx, func(ctx context.Context) error { return m.Refill(ctx, source) },
+			func(err error) { m.log.Debug("cannot refill the replica yet", "error", err) }) == nil {
+			if !pace.Sleep(ctx, refillInterval) {
+				return
+			}
+		}
 	})
 	for pace.Sleep(ctx, trimInterval) {
 		m.Trim()
@@ -49,7 +56,7 @@ func (m *Mirror) Trim() {
 // Refill reloads what a partial replica once evicted, if all links should fit it now.
 func (m *Mirror) Refill(ctx context.Context, source Source) error {
 	g := m.live.Load()
-	if !g.Status().MayRefill(m.budget) {
+	if !g.Status().MayRefill(m.budget) || g.store.Full() {
 		return nil
 	}
 	if w, err := source.Welcome(ctx); err != nil || w.LinkBytes > m.budget {

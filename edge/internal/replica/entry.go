@@ -62,6 +62,11 @@ func (c *change) get(key []byte) (string, error) {
 	return c.store.Get(key)
 }
 
+func (c *change) holds(key link.Key) bool {
+	held, err := c.get(appendKey(c.key[:0], linkPrefix, key))
+	return held != "" || err != nil
+}
+
 // put stores row unless the same or a newer version is held. A version that cannot be read
 // is replaced, so that a takedown does not wait for a damaged replica's rebuild.
 func (c *change) put(row *feed.Row) {

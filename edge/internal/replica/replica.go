@@ -127,12 +127,18 @@ func (r *Replica) apply(page *feed.Page) error {
 	if c.status == old {
 		return nil
 	}
-	if err := r.store.Reserve(); err != nil {
-		return err
+	// When the disk has taken nothing for too long, new links are evicted as they arrive,
+	// so that edits and takedowns of held ones still get through. Refill makes up for it.
+	stalled := r.store.Reserve()
+	if stalled != nil && (!old.Loaded || !r.store.ReserveUrgent()) {
+		return stalled
 	}
 	for i := range page.Links {
-		// At or below the position, a newer version may have come and been evicted.
-		if row := &page.Links[i]; row.Number > old.Position {
+		switch row := &page.Links[i]; {
+		case row.Number <= old.Position: // a newer version may have come and been evicted
+		case stalled != nil && !c.holds(row.Key):
+			c.status.Floor = max(c.status.Floor, row.Number)
+		default:
 			c.put(row)
 		}
 	}

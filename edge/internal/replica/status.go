@@ -49,7 +49,7 @@ func (s Status) Trusts(readAt feed.Position) bool {
 	return readAt.Epoch == s.Epoch && readAt.Number >= s.Floor
 }
 
-// MayRefill reports whether the replica is partial only because of a smaller budget than this.
+// MayRefill reports whether the replica is partial for another reason than this budget.
 func (s Status) MayRefill(budget int64) bool { return s.Floor > 0 && budget > s.Outgrown }
 
 // Continues reports whether page, which the origin read after the replica had reached s,
