@@ -166,3 +166,10 @@ func TestTheAPIDescribesItself(t *testing.T) {
 	assert.Empty(t, doc.Components.Schemas["LinkPatch"].Required)
 	assert.NotContains(t, r.body, "$schema")
 }
+
+func TestSlipsThatWouldChangeTheMeaningAreRefused(t *testing.T) {
+	c := newSite(t).start()
+	c.do("POST /v1/links", to("https://https://example.com")).problem(422, "body.url", "two schemes")
+	c.do("GET /v1/links?tag=a&tag=b", "").problem(422, "query.tag", "more than once")
+	c.do("GET /v1/links?limit=x", "").problem(422, "query.limit", "whole number")
+}

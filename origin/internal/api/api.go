@@ -135,10 +135,17 @@ func (a *API) route(w http.ResponseWriter, r *http.Request) {
 			writeProblem(w, huma.Error500InternalServerError("Waypost has a bug; the origin's log has the details"))
 		}
 	}()
-	// Left alone, a filter that cannot be parsed would be dropped in silence.
-	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+	// Left alone, a filter that cannot be parsed, or its second value, would be dropped in silence.
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
 		writeProblem(w, huma.Error400BadRequest("the query string is malformed; percent-encode each % and ; in it"))
 		return
+	}
+	for name, values := range query {
+		if len(values) > 1 {
+			writeProblem(w, invalid("query."+clip(name, maxEchoBytes), "appears more than once; give one value"))
+			return
+		}
 	}
 	if fallback, pattern := a.mux.Handler(r); pattern == "" {
 		refuseRoute(w, r, fallback)

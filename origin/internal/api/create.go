@@ -98,7 +98,7 @@ func (a *API) createBatch(ctx context.Context, in *createInput) (*batchOutput, e
 	}
 	items, ok := splitArray(fields["links"], maxBatchLinks)
 	if !ok {
-		return nil, invalid("body.links", fmt.Sprintf("must be an array of at most %d links; split a longer one into several batches", maxBatchLinks))
+		return nil, invalid("body.links", fmt.Sprintf(`must be an array such as [{"url": "https://example.com"}], with at most %d links in each batch`, maxBatchLinks))
 	}
 	outcomes, err := a.create(ctx, in.IdempotencyKey, items)
 	if err != nil {

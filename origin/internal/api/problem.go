@@ -39,6 +39,9 @@ func problemAt(status int, location, message string) *huma.ErrorModel {
 
 // refused describes a refusal of the object at location.
 func refused(location string, r *store.Refusal) *huma.ErrorModel {
+	if r.Field == "" && r.Conflict { // the link's state is at fault, and no part of the request
+		return &huma.ErrorModel{Status: http.StatusConflict, Title: http.StatusText(http.StatusConflict), Detail: r.Message}
+	}
 	if r.Field != "" {
 		location += "." + r.Field
 	}
@@ -111,6 +114,9 @@ func trimProblem(_ huma.Context, _ string, body any) (any, error) {
 	}
 	p.Errors = p.Errors[:min(len(p.Errors), maxProblemErrors)]
 	for _, e := range p.Errors {
+		if e.Message == "invalid integer" {
+			e.Message = "must be a whole number; /openapi.json gives its range"
+		}
 		e.Value, e.Location, e.Message = nil, clip(e.Location, 2*maxEchoBytes), clip(e.Message, maxMessageBytes)
 	}
 	if len(p.Errors) > 0 {

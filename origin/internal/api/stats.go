@@ -48,8 +48,7 @@ func (a *API) registerStats(h huma.API) {
 		Summary:     "Count a link's clicks",
 		Description: "Clicks are kept as totals per 15 minutes, so the range is widened to whole quarters of an hour. " +
 			"A click shows within about a second. A series holds at most 10,000 points.",
-		Tags:   []string{"Links"},
-		Errors: []int{http.StatusNotFound, http.StatusUnprocessableEntity},
+		Tags: []string{"Links"},
 	}, a.linkStats)
 }
 

@@ -72,6 +72,9 @@ func (c *Checker) Check(raw string, ours func(host string, port int) bool) (stri
 	if len(t.href) > c.maxBytes {
 		return "", fmt.Errorf("the URL is %d bytes long once encoded and the limit is %d; shorten it", len(t.href), c.maxBytes)
 	}
+	if t.web && (t.host == "http" || t.host == "https") && strings.Contains(t.href, "://"+t.host+"//") {
+		return "", errors.New("the URL starts with two schemes; remove one")
+	}
 	if t.web && ours(t.host, t.port) {
 		return "", fmt.Errorf("%s is one of this shortener's own domains, so the link would loop; use the final destination", t.host)
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"net/url"
 	"time"
 
 	"waypost/shared/link"
@@ -36,7 +37,7 @@ func (s *Store) edit(ctx context.Context, workspace WorkspaceID, key link.Key, c
 func (s *Store) Patch(ctx context.Context, workspace WorkspaceID, key link.Key, patch func(*Link) *Refusal) (Link, error) {
 	return s.edit(ctx, workspace, key, func(l *Link, _ time.Time) error {
 		if l.Deleted {
-			return &Refusal{Conflict: true, Message: "this link is deleted; bring it back with POST /v1/links/{code}/restore first"}
+			return &Refusal{Conflict: true, Message: "this link is deleted; bring it back with POST /v1/links/" + url.PathEscape(key.Code) + "/restore first"}
 		}
 		if refusal := patch(l); refusal != nil {
 			return refusal
