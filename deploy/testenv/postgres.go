@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -34,23 +35,40 @@ func Postgres(t testing.TB) *PostgresServer {
 	template, err := templateCluster(install)
 	require.NoError(t, err)
 
+	return startPostgres(t, install.BinDir, func(data string) {
+		require.NoError(t, os.CopyFS(data, os.DirFS(template)))
+	})
+}
+
+// Standby starts a copy of the cluster that streams from it.
+func (p *PostgresServer) Standby() *PostgresServer {
+	p.t.Helper()
+	return startPostgres(p.t, p.binDir, func(data string) {
+		out, err := exec.Command(filepath.Join(p.binDir, "pg_basebackup"),
+			"-d", p.URL(), "-D", data, "-R", "-c", "fast", "--no-sync").CombinedOutput()
+		require.NoError(p.t, err, string(out))
+	})
+}
+
+func startPostgres(t testing.TB, binDir string, fill func(data string)) *PostgresServer {
+	t.Helper()
 	// t.TempDir can be too long for a socket on systems other than Linux.
 	dir, err := os.MkdirTemp("", "waypost-pg-")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
-	data := filepath.Join(dir, filepath.Base(template))
+	data := filepath.Join(dir, "data")
 	require.NoError(t, os.Mkdir(data, 0o700))
-	require.NoError(t, os.CopyFS(data, os.DirFS(template)))
+	fill(data)
 
 	server, err := postgres.New(postgres.Config{
 		Dir:     dir,
-		BinDirs: []string{install.BinDir},
+		BinDirs: []string{binDir},
 		// Only a power cut could tell that fsync is off.
 		Settings: []string{"fsync=off", "shared_buffers=32MB"},
 		Logger:   slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	require.NoError(t, err)
-	p := &PostgresServer{t: t, server: server, binDir: install.BinDir}
+	p := &PostgresServer{t: t, server: server, binDir: binDir}
 	t.Cleanup(func() {
 		p.Stop()
 		require.NoError(t, server.Close())

@@ -29,6 +29,9 @@ func TestPostgresIsPrivateAndSurvivesARestart(t *testing.T) {
 	first.Start()
 	out, _ = psql(first, "table kept")
 	require.Equal(t, "7\n", out)
+
+	out, _ = psql(first.Standby(), "select *, pg_is_in_recovery() from kept")
+	require.Equal(t, "7|t\n", out)
 }
 
 func TestNATSKeepsItsAddressAndStreams(t *testing.T) {

@@ -143,6 +143,7 @@ func TestNodesAreToldNoCredentials(t *testing.T) {
 	assert.Equal(t, "W", cfg.Bus.Account)
 }
 
+//nolint:gosec // the passwords are made up
 func TestRefusalsAreClearAndShowNoSecret(t *testing.T) {
 	data := filepath.Join(t.TempDir(), "data")
 	t.Setenv("WAYPOST_DATA", data)
