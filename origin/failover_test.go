@@ -3,12 +3,7 @@
 package origin_test
 
 import (
-	"context"
-	"log/slog"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"syscall"
 	"testing"
@@ -17,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"waypost/deploy/postgres"
 	"waypost/shared/feed"
 	"waypost/shared/node"
 )
@@ -97,25 +91,7 @@ func TestACommitThatNoStandbyHasIsNeverAcknowledged(t *testing.T) {
 
 // standby starts a synchronous standby of the site's Postgres and returns its URL.
 func (s *site) standby() string {
-	dir, err := os.MkdirTemp("", "waypost-pg-")
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { require.NoError(s.t, os.RemoveAll(dir)) })
-	out, err := exec.Command(filepath.Join(s.pg.BinDir(), "pg_basebackup"),
-		"-d", s.pg.URL(), "-D", filepath.Join(dir, "data"), "-R", "-c", "fast", "--no-sync").CombinedOutput()
-	require.NoError(s.t, err, string(out))
-	server, err := postgres.New(postgres.Config{
-		Dir: dir, BinDirs: []string{s.pg.BinDir()}, Settings: []string{"fsync=off", "shared_buffers=32MB"},
-		Logger: slog.New(slog.DiscardHandler),
-	})
-	require.NoError(s.t, err)
-	ctx, stop := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(s.t, server.Run(ctx)) })
-	s.t.Cleanup(func() {
-		stop()
-		running.Wait()
-		assert.NoError(s.t, server.Close())
-	})
+	server := s.pg.Standby()
 	s.requireStandby("*")
 	require.Eventually(s.t, func() bool { return s.count("pg_stat_replication WHERE sync_state = 'sync'") == 1 }, patience, poll)
 	return server.URL()

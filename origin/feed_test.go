@@ -153,6 +153,12 @@ func TestANewBaseURLRenamesTheDefaultDomain(t *testing.T) {
 	assert.Equal(t, head.Epoch, page.Epoch, "an origin's restart is no new epoch")
 	assert.Equal(t, []feed.Domain{{Number: 3, ID: before[0].ID, Host: "xn--bcher-kva.example", Default: true}}, page.Domains)
 	assert.Equal(t, "https://xn--bcher-kva.example/a", c.do("GET /v1/links/a", "").link(200).ShortURL)
+
+	c.stop()
+	cfg = s.config()
+	cfg.BaseURL, cfg.FallbackURL = "", "http://localhost:8080"
+	c = s.launch(cfg).await(200)
+	assert.Equal(t, "https://xn--bcher-kva.example/a", c.do("GET /v1/links/a", "").link(200).ShortURL, "a start without one renames nothing")
 }
 
 func TestARestartOfPostgresContinuesTheHistory(t *testing.T) {

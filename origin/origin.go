@@ -34,8 +34,9 @@ type Config struct {
 	Listener    net.Listener
 	PostgresURL string
 	Bus         bus.Access
-	// BaseURL, such as http://localhost:8080, names the default domain.
-	BaseURL string
+	// BaseURL, such as http://localhost:8080, names the default domain, and is kept in the
+	// database for starts without one. FallbackURL serves until one has been given.
+	BaseURL, FallbackURL string
 	// AdminKey is called only while the installation is being created, before that
 	// commits. It returns the first API key, which it has already stored durably.
 	AdminKey func() (string, error)
@@ -69,6 +70,7 @@ func NewNodeToken() string { return directory.NewNodeToken() }
 type Origin struct {
 	cfg       Config
 	setup     store.Setup
+	base      api.Base // known once the database is prepared
 	store     *store.Store
 	directory *directory.Directory
 	changes   *changes.Reader
@@ -88,7 +90,7 @@ func New(cfg Config) (*Origin, error) {
 	if cfg.Metrics == nil {
 		cfg.Metrics = prometheus.NewRegistry()
 	}
-	base, err := api.ParseBase(cfg.BaseURL)
+	base, err := api.ParseBase(cmp.Or(cfg.BaseURL, cfg.FallbackURL))
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +104,7 @@ func New(cfg Config) (*Origin, error) {
 	}
 
 	o := &Origin{
-		cfg: cfg, setup: store.Setup{Host: base.Host, AdminKey: cfg.AdminKey},
+		cfg: cfg, setup: store.Setup{Host: base.Host, BaseURL: cfg.BaseURL, AdminKey: cfg.AdminKey},
 		store: st, changes: changes.NewReader(st), hot: hot.NewSet(st), fleet: fleet.New(st),
 		relay: relay.New(cfg.Metrics), evictor: busauth.NewEvictor(cfg.Bus.Disconnect),
 	}
@@ -111,7 +113,7 @@ func New(cfg Config) (*Origin, error) {
 		o.setup.Nodes = append(o.setup.Nodes, store.Enrolment(n))
 	}
 	o.api = api.New(api.Config{
-		Store: st, Directory: o.directory, Changes: o.changes, Checker: checker, Base: base,
+		Store: st, Directory: o.directory, Changes: o.changes, Checker: checker,
 		Lookups: lookup.NewGate(st, cfg.LookupRate, cfg.Metrics), Hot: o.hot, Fleet: o.fleet, Relay: o.relay,
 		Bus: cfg.Bus.Nodes, Ready: o.Ready,
 		Version: cmp.Or(cfg.Version, "dev"), Logger: cfg.Logger, Metrics: cfg.Metrics,

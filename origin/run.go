@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
+	"waypost/origin/internal/api"
 	"waypost/origin/internal/busauth"
 	"waypost/origin/internal/codes"
 	"waypost/origin/internal/ingest"
@@ -80,6 +82,9 @@ func (o *Origin) prepare(ctx context.Context) (*codes.Generator, error) {
 		if err != nil {
 			return err
 		}
+		if err := o.adoptBaseURL(ctx); err != nil {
+			return err
+		}
 		return o.directory.Load(ctx)
 	}
 	quietUntil, logged := time.Now().Add(quietStart), ""
@@ -95,6 +100,15 @@ func (o *Origin) prepare(ctx context.Context) (*codes.Generator, error) {
 		return nil, unusable
 	}
 	return codes.NewGenerator(codeKey, o.store.ClaimBlock)
+}
+
+func (o *Origin) adoptBaseURL(ctx context.Context) error {
+	stored, err := o.store.BaseURL(ctx)
+	if err != nil {
+		return err
+	}
+	o.base, err = api.ParseBase(cmp.Or(stored, o.cfg.FallbackURL))
+	return err
 }
 
 // work opens the API and runs all that stands behind it until ctx ends.
@@ -126,7 +140,7 @@ func (o *Origin) work(ctx context.Context, generator *codes.Generator) error {
 	workers.Go(func() { o.announceCommits(ctx, conn) })
 	workers.Go(func() { o.sweep(ctx) })
 	workers.Go(func() { ingest.New(conn, o.store, o.hot.Tally, o.cfg.Logger, o.cfg.Metrics).Run(ctx) })
-	o.api.Start(generator)
+	o.api.Start(generator, o.base)
 	workers.Wait()
 	return nil
 }

@@ -14,10 +14,7 @@ import (
 	"waypost/origin"
 )
 
-const (
-	adminKeyName = "admin.key"
-	baseURLName  = "base-url"
-)
+const adminKeyName = "admin.key"
 
 // centre is an origin with its services, as serve and origin both run it.
 type centre struct {
@@ -29,27 +26,15 @@ type centre struct {
 }
 
 // centre takes cfg from the flags, with its listener. The caller closes the result.
-func (p *process) centre(dir *datadir.Dir, cfg origin.Config, natsAddr address, firstBaseURL string) (c *centre, err error) {
-	given := cfg.BaseURL
-	// A start without the flag would otherwise rename the domain of every link.
-	if given == "" {
-		if cfg.BaseURL, err = dir.Read(baseURLName); err != nil {
-			return nil, err
-		}
-	}
-	if cfg.BaseURL == "" {
-		cfg.BaseURL = firstBaseURL
-	}
+func (p *process) centre(dir *datadir.Dir, cfg origin.Config, natsAddr address, fallbackURL string) (c *centre, err error) {
+	cfg.FallbackURL = fallbackURL
 	cfg.AdminKey = func() (string, error) { return dir.Secret(adminKeyName, origin.NewKey) }
 
 	c = &centre{apiURL: localURL("http", cfg.Listener), dir: dir, process: p}
 	if c.services, err = p.services(dir, natsAddr, &cfg); err != nil {
 		return nil, err
 	}
-	if c.origin, err = p.origin(cfg); err == nil && given != "" {
-		err = dir.Write(baseURLName, given)
-	}
-	if err != nil {
+	if c.origin, err = p.origin(cfg); err != nil {
 		c.close()
 		return nil, err
 	}

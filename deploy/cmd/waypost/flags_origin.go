@@ -11,7 +11,7 @@ import (
 
 // originFlags are for commands that run an origin.
 type originFlags struct {
-	BaseURL         string   `placeholder:"URL" help:"What short links start with. Required with --postgres-url (default: the last one given, else localhost)."`
+	BaseURL         string   `placeholder:"URL" help:"What short links start with (default: the last one given, else localhost)."`
 	MaxURLBytes     int      `default:"8192" placeholder:"N" help:"Longest destination, at most 32768 (default: ${default})."`
 	Schemes         []string `placeholder:"SCHEME" help:"Destination schemes to allow besides http, https, mailto, tel and sms."`
 	LookupRate      rate     `default:"4000" placeholder:"N" help:"Edges' lookups a second that may reach PostgreSQL; 0 for no limit (default: ${default})."`
@@ -29,14 +29,7 @@ func (f originFlags) config() (cfg origin.Config, err error) {
 	if cfg.PostgresURL, err = secret("--postgres-url", f.PostgresURL, f.PostgresURLFile); err != nil || cfg.PostgresURL == "" {
 		return cfg, err
 	}
-	if err := checkPostgresURL(cfg.PostgresURL); err != nil {
-		return cfg, err
-	}
-	if f.BaseURL == "" {
-		return cfg, errors.New("--postgres-url needs --base-url, such as https://go.example.com, the same on every origin: " +
-			"each start names the default domain after it")
-	}
-	return cfg, nil
+	return cfg, checkPostgresURL(cfg.PostgresURL)
 }
 
 // checkPostgresURL refuses what the driver would, as its own error repeats the URL.

@@ -183,8 +183,6 @@ func TestRefusalsAreClearAndShowNoSecret(t *testing.T) {
 		"origin --nats-creds flags.go":                              "give --nats-url",
 		"origin --nats-issuer-seed hunter2":                         "give --nats-url",
 		"origin --nats-node-url nats://127.0.0.1":                   "needs --nats-url or --nats-addr",
-		"origin --postgres-url postgres://u:hunter2@127.0.0.1:1/db": "needs --base-url",
-		"serve --postgres-url postgres://u:hunter2@127.0.0.1:1/db":  "needs --base-url",
 		postgres + "postgres://u:x@hunter2@127.0.0.1:1/db":          "percent-encode",
 		postgres + "postgres://u:%hunter2@127.0.0.1:1/db":           "percent-encode",
 		postgres + "postgres://u:hunter2@127.0.0.1:1/db?sslmode=no": "sslmode",

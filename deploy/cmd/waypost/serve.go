@@ -86,8 +86,8 @@ func (c *serveCommand) runRoles(ctx context.Context, out io.Writer, dir *datadir
 		return err
 	}
 	originCfg.LocalNodes = []origin.LocalNode{edgeNode, replicatorNode}
-	firstBaseURL := fmt.Sprintf("%s://localhost:%d", c.Edge.scheme(), edgeCfg.Listener.Addr().(*net.TCPAddr).Port)
-	centre, err := p.centre(dir, originCfg, c.Origin.Bus.Addr, firstBaseURL)
+	fallbackURL := fmt.Sprintf("%s://localhost:%d", c.Edge.scheme(), edgeCfg.Listener.Addr().(*net.TCPAddr).Port)
+	centre, err := p.centre(dir, originCfg, c.Origin.Bus.Addr, fallbackURL)
 	if err != nil {
 		return err
 	}

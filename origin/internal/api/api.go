@@ -44,7 +44,6 @@ type Config struct {
 	Fleet     *fleet.Fleet
 	Relay     *relay.Relay
 	Checker   *destination.Checker
-	Base      Base
 	// Bus is NATS as nodes are told of it.
 	Bus     node.Bus
 	Ready   ops.Readiness
@@ -64,13 +63,14 @@ type API struct {
 	relay     *relay.Relay
 	linkBytes *memo.Value[int64]
 	checker   *destination.Checker
-	base      Base
 	bus       node.Bus
 	version   string
 	log       *slog.Logger
 
 	mux   *http.ServeMux
 	codes atomic.Pointer[codes.Generator]
+	// base may be read once codes is set.
+	base Base
 	// batchSlots bounds the memory that large bodies can take.
 	batchSlots chan struct{}
 	// outageLog keeps an outage from logging once per request.
@@ -83,7 +83,7 @@ func New(cfg Config) *API {
 	a := &API{
 		store: cfg.Store, directory: cfg.Directory, changes: cfg.Changes, checker: cfg.Checker,
 		lookups: cfg.Lookups, hot: cfg.Hot, fleet: cfg.Fleet, relay: cfg.Relay,
-		base: cfg.Base, bus: cfg.Bus, version: cfg.Version, log: cfg.Logger,
+		bus: cfg.Bus, version: cfg.Version, log: cfg.Logger,
 		mux:        http.NewServeMux(),
 		batchSlots: make(chan struct{}, maxOpenBatches),
 		outageLog:  rate.Sometimes{Interval: 10 * time.Second},
@@ -117,7 +117,10 @@ func describe(version string) huma.Config {
 }
 
 // Start opens the API, once the store is prepared and the directory loaded.
-func (a *API) Start(generator *codes.Generator) { a.codes.Store(generator) }
+func (a *API) Start(generator *codes.Generator, base Base) {
+	a.base = base
+	a.codes.Store(generator)
+}
 
 // Started reports whether Start was called.
 func (a *API) Started() bool { return a.codes.Load() != nil }
@@ -178,6 +181,8 @@ func (a *API) index(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	fmt.Fprintf(w, `Waypost %s: this is the API, described at /openapi.json.
 To make a link, POST {"url": "https://example.com"} to /v1/links with "Authorization: Bearer KEY".
-Short links are served at %s.
-`, a.version, a.base.URL)
+`, a.version)
+	if a.Started() {
+		fmt.Fprintf(w, "Short links are served at %s.\n", a.base.URL)
+	}
 }

@@ -30,8 +30,9 @@ const (
 
 // Setup is what an origin wants to find in its database.
 type Setup struct {
-	// Host names the default domain.
-	Host string
+	// Host names the default domain of a new installation. With BaseURL set, it also
+	// renames that of an existing one.
+	Host, BaseURL string
 	// AdminKey supplies the first API key, and is called only for a new installation.
 	AdminKey func() (string, error)
 	Nodes    []Enrolment
@@ -75,8 +76,10 @@ func (s *Store) Prepare(ctx context.Context, setup Setup) (codeKey []byte, err e
 	if err := s.ensureEpoch(ctx, conn); err != nil {
 		return nil, err
 	}
-	if err := s.renameDefaultDomain(ctx, conn, setup.Host); err != nil {
-		return nil, err
+	if setup.BaseURL != "" {
+		if err := s.renameDefaultDomain(ctx, conn, setup); err != nil {
+			return nil, err
+		}
 	}
 	for _, n := range setup.Nodes {
 		if err := s.enrol(ctx, conn, n); err != nil {
@@ -143,12 +146,13 @@ func install(ctx context.Context, tx pgx.Tx, setup Setup) ([]byte, error) {
 }
 
 // renameDefaultDomain keeps the domain's id, so its links move with it.
-func (s *Store) renameDefaultDomain(ctx context.Context, conn *pgx.Conn, host string) error {
+func (s *Store) renameDefaultDomain(ctx context.Context, conn *pgx.Conn, setup Setup) error {
+	host := setup.Host
 	tag, err := conn.Exec(ctx, `
-		WITH c AS (
+		WITH i AS (UPDATE installation SET base_url = $2 WHERE base_url <> $2), c AS (
 			UPDATE feed_counter SET number = number + 1
 			WHERE EXISTS (SELECT FROM domains WHERE is_default AND host <> $1) RETURNING number)
-		UPDATE domains SET host = $1, number = c.number FROM c WHERE is_default`, host)
+		UPDATE domains SET host = $1, number = c.number FROM c WHERE is_default`, host, setup.BaseURL)
 	if err != nil {
 		return fmt.Errorf("rename the default domain to %s: %w", host, err)
 	}
@@ -157,4 +161,14 @@ func (s *Store) renameDefaultDomain(ctx context.Context, conn *pgx.Conn, host st
 		s.signalCommit()
 	}
 	return nil
+}
+
+// BaseURL returns the last one that any origin was given, which is empty if none ever was.
+func (s *Store) BaseURL(ctx context.Context) (url string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	if err := s.pool.QueryRow(ctx, `SELECT base_url FROM installation`).Scan(&url); err != nil {
+		return "", fmt.Errorf("read the base URL: %w", err)
+	}
+	return url, nil
 }

@@ -3,6 +3,8 @@ CREATE TABLE installation (
     single     boolean PRIMARY KEY DEFAULT true CHECK (single),
     id         bigint NOT NULL CHECK (id <> 0),
     code_key   bytea NOT NULL CHECK (length(code_key) = 32),
+    -- The last base URL that an operator gave, if any.
+    base_url   text NOT NULL DEFAULT '',
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
