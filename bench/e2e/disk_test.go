@@ -134,16 +134,17 @@ func scribble(t *testing.T, path string, offset, length int64) {
 
 func TestADamagedReplicaIsReplacedAndNeverAnswersWrongly(t *testing.T) {
 	t.Parallel()
+	const tables, manifest = "*.sst", "MANIFEST-*"
 	s := ownServe(t, rig.Options{})
 	links := createMany(t, s.API, 200, 300)
 	for _, c := range []struct {
 		name, files string
 		running     bool
 	}{
-		{"tables while stopped", "*.sst", false},
-		{"tables while running", "*.sst", true},
-		{"manifest while stopped", "MANIFEST-*", false},
-		{"manifest while running", "MANIFEST-*", true},
+		{"tables while stopped", tables, false},
+		{"tables while running", tables, true},
+		{"manifest while stopped", manifest, false},
+		{"manifest while running", manifest, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			e := join(t, s)
@@ -155,9 +156,13 @@ func TestADamagedReplicaIsReplacedAndNeverAnswersWrongly(t *testing.T) {
 			overwrite(t, filepath.Join(e.Data, "replicas", "1", c.files))
 			if c.running {
 				awaitRedirects(t, e.Addr, links)
-				require.NoError(t, e.Stop()) // a manifest is read only at the start
 			}
-			e.start(t)
+			if c.running && c.files == manifest { // which is read only at the start
+				require.NoError(t, e.Stop())
+			}
+			if !e.Running() {
+				e.start(t)
+			}
 			awaitRedirects(t, e.Addr, links)
 			awaitValue(t, e, 1, "waypost_edge_replica_set_aside")
 			awaitState(t, e, node.Complete)

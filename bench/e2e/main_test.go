@@ -4,8 +4,11 @@ package e2e_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"waypost/bench/internal/rig"
@@ -34,6 +37,10 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
+	// The tests wait about as much as they compute. The command line, read later, overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		return err
+	}
 	ctx := context.Background()
 	dir, err := rig.TempDir()
 	if err != nil {
