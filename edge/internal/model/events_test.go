@@ -2,12 +2,14 @@ package model
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"waypost/edge/internal/feedtest"
 	"waypost/shared/feed"
 	"waypost/shared/link"
 )
@@ -22,7 +24,8 @@ type event struct {
 func (w *world) mix() []event {
 	events := []event{
 		{30, w.write}, {10, w.publish}, {12, w.deliver}, {6, w.warmRedis}, {8, w.trim}, {2, w.warm},
-		{8, w.poll}, {3, w.sync}, {3, w.refill}, {2, w.limitPages}, {2, w.toggleOutage}, {2, w.tick}, {2, w.overtake},
+		{8, w.poll}, {3, w.sync}, {3, w.refill}, {2, w.limitPages}, {2, w.toggleOutage}, {2, w.tick},
+		{2, w.overtake}, {1, w.failOver},
 		{3, w.takeBackup}, {1, w.restore}, {1, w.newEpoch}, {1, w.restart}, {1, w.replaceEdge},
 	}
 	for i := range events {
@@ -45,16 +48,29 @@ func (w *world) step() {
 	}
 }
 
-// overtake lets a lookup race ahead of the feed on one link, with any of its steps left out.
-func (w *world) overtake() {
+// play runs events that seldom line up by chance, all on one link, and leaves some out.
+func (w *world) play(key link.Key, events ...func()) {
 	defer func(dwell int) { w.dwell = dwell }(w.dwell)
-	w.key()
-	w.dwell = 100
-	for _, happen := range []func(){w.write, w.publish, w.write, w.visit, w.trim, w.deliver, w.visit} {
-		if w.chance(85) {
+	for _, happen := range events {
+		if w.focus, w.dwell = key, 100; w.chance(90) {
 			happen()
 		}
 	}
+}
+
+// overtake lets a lookup race ahead of the feed.
+func (w *world) overtake() {
+	w.play(w.key(), w.write, w.publish, w.write, w.visit, w.trim, w.deliver, w.visit)
+}
+
+// failOver loses changes that the edge hears of only by a lookup, or by a late page.
+func (w *world) failOver() {
+	fresh := feedtest.Key(fmt.Sprint("new", len(w.keys)))
+	w.keys = append(w.keys, fresh)
+	writeOther := func() { w.focus = w.keys[0]; w.write() }
+	latePage := func() { w.duringNextCall = w.deliver }
+	w.play(fresh, w.sync, w.takeBackup, writeOther, writeOther, w.publish, w.warm, w.restore,
+		pick(w, latePage, w.tick), w.write, w.sync, w.trim, w.visit)
 }
 
 // write creates, edits, pins or deletes a link.
@@ -241,7 +257,7 @@ func (w *world) visit() { w.click(w.key()) }
 
 // converge stops the faults. Every link must then be served in its newest version.
 func (w *world) converge() {
-	w.interleave = 0
+	w.interleave, w.duringNextCall = 0, nil
 	w.setOutage(false)
 	if err := w.catchUp(); err != nil && w.catchUp() != nil { // giving up a rebuild is an error once
 		w.breach("convergence", "cannot catch up: %v", err)

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	defaultSeeds = 40
+	defaultSeeds = 30
 	steps        = 250
 )
 

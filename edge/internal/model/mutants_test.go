@@ -17,7 +17,7 @@ import (
 )
 
 // mutantSeeds is how long a mutant may hide.
-const mutantSeeds = "1500"
+const mutantSeeds = "5000"
 
 // A mutant is the source with one safeguard taken out.
 type mutant struct {

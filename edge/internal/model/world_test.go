@@ -48,9 +48,10 @@ type world struct {
 
 	events []event
 	// interleave is the chance, in percent, that events happen while a call is out.
-	interleave int
-	depth      int
-	keys       []link.Key
+	interleave     int
+	depth          int
+	duringNextCall func()
+	keys           []link.Key
 	// dwell is the chance that an event concerns focus, as the last one did.
 	dwell int
 	focus link.Key
@@ -128,6 +129,10 @@ func (w *world) note(format string, args ...any) {
 
 // meanwhile lets other things happen while a call is out.
 func (w *world) meanwhile() {
+	if happen := w.duringNextCall; happen != nil {
+		w.duringNextCall = nil
+		happen()
+	}
 	if w.depth == maxDepth || !w.chance(w.interleave) {
 		return
 	}
