@@ -113,7 +113,7 @@ func (o *Origin) adoptBaseURL(ctx context.Context) error {
 
 // work opens the API and runs all that stands behind it until ctx ends.
 func (o *Origin) work(ctx context.Context, generator *codes.Generator) error {
-	conn, err := bus.Connect(o.cfg.Bus.Endpoint, o.cfg.Logger, nats.Name("origin"))
+	conn, err := bus.Connect(o.cfg.Bus.Endpoint, o.cfg.Logger, o.relay.Watch, nats.Name("origin"))
 	if err != nil {
 		return err
 	}

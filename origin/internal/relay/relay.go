@@ -33,6 +33,8 @@ var (
 
 // Relay publishes batches on the origin's own connection.
 type Relay struct {
+	// Presence must watch the connection that Use is given.
+	bus.Presence
 	stream atomic.Pointer[jetstream.JetStream]
 	open   chan struct{}
 }
@@ -62,7 +64,7 @@ func (r *Relay) Use(conn *nats.Conn) error {
 }
 
 func (r *Relay) connected() jetstream.JetStream {
-	if js := r.stream.Load(); js != nil && (*js).Conn().IsConnected() {
+	if js := r.stream.Load(); js != nil && r.Up() {
 		return *js
 	}
 	return nil
