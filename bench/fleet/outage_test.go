@@ -17,11 +17,23 @@ type harm func(t *testing.T, f *fleet, parts ...part) (mend func())
 
 func TestKilled(t *testing.T) {
 	t.Parallel()
-	outages(t, func(t *testing.T, f *fleet, parts ...part) func() {
+	f := outages(t, func(t *testing.T, f *fleet, parts ...part) func() {
 		for _, s := range f.servers(parts...) {
 			require.NoError(t, s.Crash())
 		}
 		return func() { f.start(t, parts...) }
+	})
+
+	// Only the clicks that have reached the spool are promised to outlast an edge.
+	step(t, "edge", func(t *testing.T) {
+		require.NoError(t, f.nats.Servers[0].Crash())
+		for _, e := range f.edges() {
+			require.NoError(t, f.visit(t, e, f.edited(), http.StatusFound))
+			metric(&e.Node, "edge_spool_bytes").awaitAtLeast(t, 1)
+			require.NoError(t, e.Crash())
+		}
+		f.startRest(t)
+		f.recovers(t, f.click(t))
 	})
 }
 
@@ -81,7 +93,7 @@ func TestEdgesCutOffFromNATSGoThroughTheOrigin(t *testing.T) {
 }
 
 // outages takes one fleet through the loss of each part, and then of all.
-func outages(t *testing.T, lose harm) {
+func outages(t *testing.T, lose harm) *fleet {
 	f := newPlainFleet(t)
 	f.startRest(t)
 	for _, outage := range []struct {
@@ -124,6 +136,7 @@ func outages(t *testing.T, lose harm) {
 		mend()
 		f.recovers(t, stop)
 	})
+	return f
 }
 
 // step runs a subtest on a fleet that later ones need whole, so a failure ends them all.
