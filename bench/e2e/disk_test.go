@@ -84,6 +84,7 @@ func TestAFullDiskStopsNeitherRedirectsNorTakedownsNorCounts(t *testing.T) {
 	await(t, func() error { return takenDown.gets(e.Addr, gone) })
 	require.NoError(t, redirectsAll(e.Addr, kept))
 	awaitStats(t, s.API, kept[0].Code, rig.Stats{Clicks: 1})
+	awaitListed(t, s, func(got listed) bool { return got.Name == e.name && got.Connected && got.Redirects > len(late) })
 
 	// With nowhere to send them or to write them, clicks wait in memory.
 	require.NoError(t, s.Stop())
