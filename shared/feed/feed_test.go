@@ -76,6 +76,7 @@ func drawRow(t *rapid.T) feed.Row {
 		Status:   rapid.SampledFrom([]int{301, 302, 307, 308}).Draw(t, "status"),
 		StartsAt: instant.Draw(t, "start"), ExpiresAt: instant.Draw(t, "expiry"),
 		ForwardQuery: rapid.Bool().Draw(t, "forward"), Deleted: rapid.Bool().Draw(t, "deleted"),
+		Pinned: rapid.Bool().Draw(t, "pinned"),
 	}}
 	if !row.Deleted {
 		row.URL = rapid.String().Draw(t, "url")

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -92,20 +93,16 @@ func (c *Cache) send(ctx context.Context, fill func(redis.Pipeliner)) ([]redis.C
 	pipe := c.client.Pipeline()
 	fill(pipe)
 	cmds, err := pipe.Exec(ctx)
-	for _, cmd := range cmds {
-		if answered(cmd) {
-			return cmds, nil
-		}
+	// An error that no command carries is one of the whole pipeline.
+	carried := slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool { return cmd.Err() != nil })
+	if err == nil || carried && slices.ContainsFunc(cmds, answered) {
+		return cmds, nil
 	}
 	return nil, err
 }
 
 // answered reports whether Redis ran the command. A key of another type is only a miss.
 func answered(cmd redis.Cmder) bool {
-	if err := cmd.Err(); err != nil {
-		return errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE")
-	}
-	// A refused handshake can leave a command with neither a reply nor an error.
-	reply, ok := cmd.(interface{ Val() string })
-	return ok && reply.Val() != ""
+	err := cmd.Err()
+	return err == nil || errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE")
 }
