@@ -40,7 +40,7 @@ func run(m *testing.M) error {
 	}
 	postgres.IgnoreEnvironment()
 	// A fleet mostly waits for timeouts, so the default of one test per core is too few.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "5"); err != nil {
 		return err
 	}
 	dir, err := rig.TempDir()
