@@ -10,7 +10,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 # nginx lives in sbin, which an ordinary user's PATH may lack.
 export PATH := $(PATH):/usr/local/sbin:/usr/sbin
 
-.PHONY: build run install test lint fuzz bench clean
+.PHONY: build run install test lint fuzz soak bench clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X main.version=$(VERSION)' -o bin/waypost ./deploy/cmd/waypost
@@ -46,6 +46,10 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime '$(FUZZTIME)' "./$$(dirname "$$file")"; \
 		done; \
 	done
+
+# More seeds of the edge's model test, and every mutant that it must catch.
+soak:
+	WAYPOST_MODEL_SEEDS=2000 WAYPOST_MUTANTS=all go test -count=1 -timeout 60m -v ./edge/internal/model
 
 bench: build
 	@sh deploy/install-deps.sh postgres nginx

@@ -33,7 +33,8 @@ type Loader struct {
 func (l Loader) Load(ctx context.Context, keys []link.Key) (fromOrigin []link.Key, err error) {
 	fill := l.Mirror.BeginFill()
 	keys = l.unknown(slices.Clone(keys)) // an earlier round may have brought some since they were asked for
-	if l.POP != nil && len(keys) > 0 {
+	// Until it has loaded, a replica has no floor that would tell it of a stale copy.
+	if l.POP != nil && len(keys) > 0 && l.Mirror.Status().Loaded {
 		if copies := l.POP.Get(ctx, fill.Epoch(), keys); len(copies) > 0 {
 			if err := fill.Offer(copies); err != nil {
 				return keys, err
