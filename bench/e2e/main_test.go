@@ -41,6 +41,10 @@ func run(m *testing.M) (err error) {
 	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
 		return err
 	}
+	// The race detector would hold each exit for a second, and so hide a command that returns too soon.
+	if err := os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0"); err != nil {
+		return err
+	}
 	ctx := context.Background()
 	dir, err := rig.TempDir()
 	if err != nil {
