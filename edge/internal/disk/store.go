@@ -190,7 +190,10 @@ func (s *Store) Write(w Writes) {
 }
 
 // Sync waits until all that was written is durable.
-func (s *Store) Sync() error {
+func (s *Store) Sync() error { return s.SyncWithin(patience) }
+
+// SyncWithin is Sync for a caller who cannot wait long.
+func (s *Store) SyncWithin(limit time.Duration) error {
 	s.mu.RLock()
 	last := s.flushing
 	if s.open.size > 0 {
@@ -208,7 +211,7 @@ func (s *Store) Sync() error {
 		return s.Damage()
 	case <-s.stopped:
 		return s.Damage()
-	case <-time.After(patience):
+	case <-time.After(limit):
 		return ErrStalled
 	}
 }

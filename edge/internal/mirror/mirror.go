@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -126,8 +127,10 @@ func (m *Mirror) State() node.ReplicaState {
 	}
 }
 
-// Settle waits until what the mirror holds is durable, unless the disk cannot take it.
-func (m *Mirror) Settle() { _ = m.live.Load().store.Sync() }
+// Settle reports whether all that the mirror holds became durable within limit.
+func (m *Mirror) Settle(limit time.Duration) bool {
+	return m.live.Load().store.SyncWithin(limit) == nil
+}
 
 // Rebuilding reports whether the replica in use is being replaced.
 func (m *Mirror) Rebuilding() bool { return m.next.Load() != nil }

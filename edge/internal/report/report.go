@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"waypost/edge/internal/mirror"
+	"waypost/shared/feed"
 	"waypost/shared/node"
 	"waypost/shared/pace"
 )
@@ -14,6 +15,8 @@ import (
 const (
 	// checkInterval bounds both the delay of a proof and the rate of reports.
 	checkInterval = 200 * time.Millisecond
+	// settleTimeout keeps an edge with a slow disk from passing for disconnected.
+	settleTimeout = time.Second
 	// goodbyeTimeout is how long a stopping edge tries to say so.
 	goodbyeTimeout = time.Second
 )
@@ -27,6 +30,8 @@ type Reporter struct {
 
 	last   node.Report
 	lastAt time.Time
+	// durable is the last applied position that reached the disk.
+	durable feed.Position
 }
 
 // Run reports until ctx ends, and once more then. A report that fails is not repeated:
@@ -57,6 +62,10 @@ func (r *Reporter) compose() node.Report {
 
 func (r *Reporter) send(ctx context.Context, report node.Report) {
 	r.last, r.lastAt = report, time.Now()
-	r.Mirror.Settle() // so that a change which is reported also outlasts a crash
+	// A change that a restart would undo proves no takedown.
+	if r.Mirror.Settle(settleTimeout) {
+		r.durable = feed.Position{Epoch: report.AppliedEpoch, Number: report.AppliedNumber}
+	}
+	report.AppliedEpoch, report.AppliedNumber = r.durable.Epoch, r.durable.Number
 	_ = r.Send(ctx, report)
 }
