@@ -112,6 +112,29 @@ func TestAFullDiskStopsNeitherRedirectsNorTakedownsNorCounts(t *testing.T) {
 	assert.Zero(t, metric(t, e, "waypost_edge_replica_set_aside"))
 }
 
+func TestTakedownsOutlastTheMemoryThatStandsInForAFullDisk(t *testing.T) {
+	t.Parallel()
+	const state, partial = "waypost_edge_replica_state", "state=partial"
+	disk, s := newSmallDisk(t), ownServe(t, rig.Options{})
+	takenDown := visit{target: createMany(t, s.API, 1, 0)[0].Code}
+	e := enrol(t, disk.rig, s, rig.Options{Data: filepath.Join(disk.dir, "edge")})
+	e.start(t)
+
+	var late []rig.Link
+	for metric(t, e, state, partial) == 0 {
+		require.Less(t, len(late), 10000, "the edge never stopped taking new links")
+		disk.fill(t)
+		late = append(late, createMany(t, s.API, 200, 8000)...)
+	}
+	require.NoError(t, s.API.Delete(t.Context(), takenDown.target))
+	await(t, func() error { return takenDown.gets(e.Addr, answer{status: http.StatusGone}) })
+
+	require.NoError(t, os.Remove(disk.ballast))
+	awaitValue(t, e, 0, state, partial)
+	require.NoError(t, s.Stop())
+	require.NoError(t, redirectsAll(e.Addr, late[len(late)-200:]))
+}
+
 // overwrite damages the second quarter of each file that matches pattern.
 func overwrite(t *testing.T, pattern string) {
 	t.Helper()
