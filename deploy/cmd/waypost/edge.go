@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 
 	"waypost/deploy/internal/lifecycle"
 )
@@ -52,6 +54,10 @@ func (c *edgeCommand) Run(ctx context.Context, out io.Writer) error {
 	p, err := c.Process.start()
 	if err != nil {
 		return err
+	}
+	// An edge's heap is mostly its cache, which Go would otherwise double, and it makes little garbage.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
 	}
 	part, err := p.edge(cfg)
 	if err != nil {

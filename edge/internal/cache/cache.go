@@ -73,18 +73,38 @@ func (c *Cache) Get(key link.Key, row *feed.Row) bool {
 // replaced meanwhile.
 func (c *Cache) Fill(key link.Key, read func() (string, error)) (string, error) {
 	hash := c.hash(key)
-	stripe := &c.stripes[hash%stripeCount]
-	before := stripe.Load()
+	before := c.stripes[hash%stripeCount].Load()
 	encoded, err := read()
-	if err != nil || encoded == "" || before%2 == 1 {
-		return encoded, err
+	if err == nil && encoded != "" {
+		c.keep(hash, encoded, before)
 	}
+	return encoded, err
+}
+
+// FillMany is Fill for the few thousand rows that read passes to add. It reports whether
+// the cache has room for more.
+func (c *Cache) FillMany(read func(add func(key link.Key, encoded string))) bool {
+	var before [stripeCount]uint64
+	for i := range before {
+		before[i] = c.stripes[i].Load()
+	}
+	read(func(key link.Key, encoded string) {
+		hash := c.hash(key)
+		c.keep(hash, encoded, before[hash%stripeCount])
+	})
+	c.invalidations.Lock() // ristretto's Wait must not meet its Clear
+	defer c.invalidations.Unlock()
+	c.rows.Wait()
+	return c.rows.RemainingCost() > c.rows.MaxCost()/8
+}
+
+// keep caches a row that was read when its stripe stood at before.
+func (c *Cache) keep(hash uint64, encoded string, before uint64) {
 	c.fills.RLock()
 	defer c.fills.RUnlock()
-	if stripe.Load() == before {
+	if before%2 == 0 && c.stripes[hash%stripeCount].Load() == before {
 		c.rows.Set(hash, encoded, int64(len(encoded))+entryOverhead)
 	}
-	return encoded, nil
 }
 
 // Invalidate runs commit, which replaces or removes keys in the replica. From before it

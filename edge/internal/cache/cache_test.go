@@ -39,6 +39,19 @@ func TestAFillIsKeptUnlessAnInvalidationOvertookIt(t *testing.T) {
 	}
 }
 
+func TestABulkFillKeepsAllButWhatAnInvalidationOvertook(t *testing.T) {
+	for _, overtaken := range []bool{false, true} {
+		c, key := newCache(t)
+		require.True(t, c.FillMany(func(add func(link.Key, string)) {
+			if overtaken {
+				c.Invalidate([]link.Key{key}, func() {})
+			}
+			add(key, version(key, 1))
+		}))
+		require.Equal(t, !overtaken, c.Get(key, new(feed.Row)))
+	}
+}
+
 func TestATakedownRacingFillsIsNeverLost(t *testing.T) {
 	c, key := newCache(t)
 	var (

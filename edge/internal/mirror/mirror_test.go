@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -232,4 +233,21 @@ func TestARebuildThatCannotBeMarkedDoesNotPassForFinished(t *testing.T) {
 	require.Error(t, f.rebuild(replica.ErrDiverged))
 	f.restart(func() {})
 	require.NotEmpty(t, f.url("kept"))
+}
+
+func TestWarmingCachesTheNewestVersionsUntilTheCacheIsFull(t *testing.T) {
+	const links = 20000 // several times what the cache holds
+	f := newFixture(t)
+	for i := range links {
+		f.origin.Put(strconv.Itoa(i), "https://example.com/old")
+	}
+	f.catchUp()
+	f.origin.Put("0", "https://example.com/new")
+	f.catchUp()
+	f.warmCache(t.Context())
+
+	var row feed.Row
+	require.True(t, f.Cached(feedtest.Key("0"), &row))
+	require.Equal(t, "https://example.com/new", row.URL)
+	require.False(t, f.Cached(feedtest.Key("kept"), &row), "it is last in the replica")
 }

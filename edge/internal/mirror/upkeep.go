@@ -16,7 +16,7 @@ const (
 	refillInterval = 10 * time.Second
 )
 
-// Run keeps the replica within its budget until ctx ends, and fills it up when it can.
+// Run keeps the replica within its budget until ctx ends, and fills it and the cache when it can.
 func (m *Mirror) Run(ctx context.Context, source Source) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -28,8 +28,34 @@ func (m *Mirror) Run(ctx context.Context, source Source) {
 			}
 		}
 	})
-	for pace.Sleep(ctx, trimInterval) {
+	for warmed := false; pace.Sleep(ctx, trimInterval); {
 		m.Trim()
+		if !warmed && m.Status().Loaded {
+			warmed = true
+			wg.Go(func() { m.warmCache(ctx) })
+		}
+	}
+}
+
+// warmCache fills most of the cache from the replica. Reading rows in order costs a tenth
+// of reading each at its first click, and clicked links soon displace the others.
+func (m *Mirror) warmCache(ctx context.Context) {
+	g := m.live.Load()
+	var from []byte
+	next := func(add func(link.Key, string)) {
+		m.trimming.Lock()
+		defer m.trimming.Unlock()
+		var err error
+		if m.live.Load() != g {
+			from = nil
+		} else if from, err = g.Some(from, add); err != nil {
+			from = nil // clicks will fill the cache, and damage has its own alert
+		}
+	}
+	for m.cache.FillMany(next) && from != nil {
+		if !pace.Sleep(ctx, time.Millisecond) {
+			return
+		}
 	}
 }
 

@@ -85,7 +85,7 @@ func mutants() []mutant {
 
 		one("6 a commit leaves the cache alone", cache, "c.rows.Del(c.hash(key))", "_ = key"),
 		raced(one("6 clicks use the cache during a commit", cache, "c.stripes[hash%stripeCount].Load()%2 == 1", "false")),
-		raced(one("6 a fill outlives a commit", cache, "stripe.Load() == before", "true")),
+		raced(one("6 a fill outlives a commit", cache, "c.stripes[hash%stripeCount].Load() == before", "true")),
 
 		one("7 epochs are counted", "feedtest/log.go", "\tl.db.epoch = feed.Epoch(l.randomID())", "\tl.db.epoch++"),
 

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"waypost/shared/feed"
@@ -60,24 +59,12 @@ func (r *Replica) Trim(budget int64, isHot func(link.Key) bool) (evicted int, er
 }
 
 // nextWindow moves the hand on, and returns the rows it passed that may go, first to go first.
-func (r *Replica) nextWindow(upTo rank, isHot func(link.Key) bool) ([]candidate, error) {
-	var (
-		candidates []candidate
-		seen       int
-		decodeErr  error
-	)
-	from, position := r.hand, r.Status().Position
-	if r.hand = nil; from == nil {
-		from = []byte{linkPrefix}
-	}
-	err := r.store.Scan(from, []byte{linkPrefix + 1}, func(key, value []byte) bool {
-		if seen++; seen > window {
-			r.hand = slices.Clone(key)
-			return false
-		}
+func (r *Replica) nextWindow(upTo rank, isHot func(link.Key) bool) (candidates []candidate, err error) {
+	position := r.Status().Position
+	r.hand, err = r.scanWindow(r.hand, func(key, value []byte) error {
 		c := candidate{key: string(key), value: string(value)}
-		if decodeErr = decodeEntry(c.value, &c.row); decodeErr != nil {
-			return false
+		if err := decodeEntry(c.value, &c.row); err != nil {
+			return err
 		}
 		if c.row.Pinned && !c.row.Deleted {
 			c.rank = pinned
@@ -88,13 +75,13 @@ func (r *Replica) nextWindow(upTo rank, isHot func(link.Key) bool) ([]candidate,
 		if c.rank <= upTo && c.row.Number <= position {
 			candidates = append(candidates, c)
 		}
-		return true
+		return nil
 	})
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.value[:stampSize], b.value[:stampSize]),
 			cmp.Compare(a.row.Number, b.row.Number))
 	})
-	return candidates, errors.Join(err, decodeErr)
+	return candidates, err
 }
 
 func (r *Replica) evict(candidates []candidate, target, budget int64) (int, error) {
