@@ -36,6 +36,11 @@ func (r *Reader) Err() error {
 
 // Int reads a number written by AppendInt.
 func (r *Reader) Int() int64 {
+	if r.rest != "" && r.rest[0] < 0x80 { // most numbers in a row, which every click decodes
+		v := r.rest[0]
+		r.rest = r.rest[1:]
+		return int64(v)
+	}
 	v, n := binary.Uvarint([]byte(r.rest[:min(len(r.rest), binary.MaxVarintLen64)]))
 	if n <= 0 {
 		r.Fail()

@@ -22,8 +22,8 @@ type options struct {
 	Workloads   []workload        `default:"keep-alive,new-connection" enum:"keep-alive,new-connection" help:"What to time: ${enum}."`
 	Codes       load.Distribution `default:"zipf" enum:"zipf,uniform" help:"How clicks spread over the links: ${enum}."`
 	Connections int               `default:"128" help:"Requests in flight."`
-	Rounds      int               `default:"5" help:"Timed rounds for each server and workload."`
-	Duration    time.Duration     `default:"5s" help:"The length of a round, and of a warm-up."`
+	Rounds      int               `default:"9" help:"Timed rounds for each server and workload."`
+	Duration    time.Duration     `default:"3s" help:"The length of a round, and of a warm-up."`
 	Data        string            `type:"path" placeholder:"DIR" help:"Keep the seeded installation here, and reuse it if it is there."`
 	CPUProfile  string            `name:"cpuprofile" type:"path" placeholder:"FILE" help:"Profile the edge during an extra round of the first workload."`
 }

@@ -236,18 +236,19 @@ func TestARebuildThatCannotBeMarkedDoesNotPassForFinished(t *testing.T) {
 }
 
 func TestWarmingCachesTheNewestVersionsUntilTheCacheIsFull(t *testing.T) {
-	const links = 20000 // several times what the cache holds
 	f := newFixture(t)
-	for i := range links {
-		f.origin.Put(strconv.Itoa(i), "https://example.com/old")
-	}
-	f.catchUp()
-	f.origin.Put("0", "https://example.com/new")
+	f.origin.Put("kept", "https://example.com/new")
 	f.catchUp()
 	f.warmCache(t.Context())
-
 	var row feed.Row
-	require.True(t, f.Cached(feedtest.Key("0"), &row))
+	require.True(t, f.Cached(feedtest.Key("kept"), &row))
 	require.Equal(t, "https://example.com/new", row.URL)
+
+	for i := range 20000 { // several times what the cache holds
+		f.origin.Put(strconv.Itoa(i), "https://example.com/")
+	}
+	f.catchUp()
+	f.restart(func() {})
+	f.warmCache(t.Context())
 	require.False(t, f.Cached(feedtest.Key("kept"), &row), "it is last in the replica")
 }

@@ -102,5 +102,5 @@ func (in *inline) parse(request []byte) bool {
 		req.PeekCanonical(bytesOf(fasthttp.HeaderExpect)) == nil &&
 		// What the server checks before it calls its handler.
 		req.RequestURI()[0] == '/' && bytes.IndexByte(req.Host(), '@') < 0 &&
-		in.uri.Parse(req.Host(), req.RequestURI()) == nil
+		in.uri.Parse(req.Host(), bytesOf("/")) == nil // Read has checked the path
 }

@@ -45,9 +45,6 @@ func isAutomatic(req *fasthttp.RequestHeader) bool {
 	if !req.IsGet() {
 		return true
 	}
-	if !strings.Contains(view(req.RawHeaders()), "pre") { // one search spares most requests four
-		return false
-	}
 	for _, name := range [...]string{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"} {
 		value := view(req.PeekCanonical(bytesOf(name)))
 		if strings.HasPrefix(value, "prefetch") || strings.HasPrefix(value, "preview") {
