@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"path/filepath"
@@ -109,9 +110,10 @@ func New(cfg Config) (*Edge, error) {
 	shipper := ship.New(up.PublishClicks, unsent, dropped, log)
 	recorder := record.New(shipper.Send, dropped)
 
+	boot := rand.Int64()
 	reporter := &report.Reporter{Mirror: m, Send: up.Report, Gather: func() node.Report {
 		return node.Report{
-			Version: cfg.Version, LagMillis: follower.Lag().Milliseconds(),
+			Boot: boot, Version: cfg.Version, LagMillis: follower.Lag().Milliseconds(),
 			Redirects: recorder.Sealed(), SpoolBytes: unsent.Size(), OnBus: up.OnBus(),
 		}
 	}}

@@ -115,11 +115,61 @@ func TestPropagationIsAProof(t *testing.T) {
 		}
 		select {
 		case r := <-waited:
-			assert.JSONEq(t, `{"applied":["behind","current","foreign","rebuilding"],"pending":[],"disconnected":["left","unseen"]}`, r.body)
+			assert.JSONEq(t, `{"applied":["behind","current","foreign","rebuilding"],"pending":[],"disconnected":["left","unseen"],"revoked":[]}`, r.body)
 			return
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+func TestEveryProcessOnATokenMustHaveApplied(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	c := s.start()
+	edge := c.enrol("fra-1")
+	behind := appliedTo(c.head())
+	c.create(aliased("a"))
+	current := appliedTo(c.head())
+	behind.Boot, current.Boot = 1, 2
+	edge.report(behind)
+	edge.report(current)
+	assert.Equal(t, []string{"fra-1"}, c.propagation("").Pending)
+	assert.Len(t, c.edges(), 1)
+
+	behind.Leaving = true
+	edge.report(behind)
+	assert.Equal(t, []string{"fra-1"}, c.propagation("").Applied, "a boot that left holds nothing up")
+	assert.True(t, c.edges()[0].Connected)
+
+	behind.Boot, behind.Leaving = 3, false
+	edge.report(behind)
+	require.Equal(t, []string{"fra-1"}, c.propagation("").Pending)
+	age := func() {
+		s.exec(`UPDATE report_watch SET since = since - '1h'::interval; UPDATE edge_reports SET seen_at = seen_at - '6s'::interval`)
+		edge.report(current)
+	}
+	age()
+	assert.Equal(t, []string{"fra-1"}, c.propagation("?wait=20").Applied, "nor for long does one that crashed")
+	age()
+	require.Eventually(t, func() bool { return s.count("edge_reports") == 1 }, patience, poll)
+}
+
+func TestPropagationNamesEdgesRevokedWhileTheyRan(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	c := s.start()
+	c.create(aliased("a"))
+	for _, name := range []string{"running", "left", "unseen", "again", "old"} {
+		edge, r := c.enrol(name), appliedTo(c.head())
+		if r.Leaving = name == "left"; name != "unseen" {
+			edge.report(r)
+		}
+		require.Equal(t, 204, c.do("DELETE /v1/edges/"+name, "").status)
+	}
+	c.enrol("again")
+	s.exec(`UPDATE nodes SET revoked_at = revoked_at - '8 days'::interval WHERE name = 'old'`)
+	assert.JSONEq(t, `{"applied":[],"pending":[],"disconnected":["again"],"revoked":["running"]}`,
+		c.do("GET /v1/links/a/propagation?wait=20", "").body)
 }
 
 func TestAnOutageOfTheCentreDisconnectsNoEdge(t *testing.T) {

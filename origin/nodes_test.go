@@ -174,9 +174,7 @@ func TestRelayedClicksMakeTheHotSetOnEveryOrigin(t *testing.T) {
 			assert.Equal(collect, keysOf("hot", "warm"), hot)
 		}, patience, poll)
 	}
-	welcome, err := edge.node.Welcome(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, 1, s.count(fmt.Sprint("click_batches WHERE edge_id = ", welcome.ID)))
+	assert.Equal(t, 1, s.count("click_batches"))
 
 	require.Error(t, edge.node.RelayClicks(t.Context(), make([]byte, wire.MaxEnvelope+1)))
 	s.nats.Stop()

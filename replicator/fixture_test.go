@@ -66,7 +66,7 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var answer []byte
 	switch r.URL.Path {
 	case node.WelcomePath:
-		answer, _ = json.Marshal(node.Welcome{Installation: 1, ID: 1, Bus: o.bus})
+		answer, _ = json.Marshal(node.Welcome{Installation: 1, ID: 1, Kind: node.Replicator, Bus: o.bus})
 	case node.HotPath:
 		answer = feed.EncodeKeys(o.hot)
 	case node.LookupPath:

@@ -56,6 +56,7 @@ func New(cfg Config) (*Replicator, error) {
 	if err != nil {
 		return nil, err
 	}
+	origin.Kind = node.Replicator
 	r := &Replicator{
 		origin:    origin,
 		log:       cfg.Logger,

@@ -121,9 +121,9 @@ func awaitValue(t *testing.T, of metered, want int64, name string, labels ...str
 	awaitMetric(t, of, want, want, name, labels...)
 }
 
-func awaitAbove(t *testing.T, of metered, floor int64, name string, labels ...string) {
+func awaitAbove(t *testing.T, of metered, floor int64, name string) {
 	t.Helper()
-	awaitMetric(t, of, floor+1, math.MaxInt64, name, labels...)
+	awaitMetric(t, of, floor+1, math.MaxInt64, name)
 }
 
 func awaitState(t *testing.T, of metered, state node.ReplicaState) {

@@ -21,12 +21,13 @@ func TestARestoredDatabaseMakesEdgesRebuildAndDumpGivesTheLostLinks(t *testing.T
 	t.Parallel()
 	f, ctx := ownFleet(t), t.Context()
 	database, backup := filepath.Join(f.Data, "postgres"), f.Data+"-backup"
-	kept := createMany(t, f.API, 3, 0)
+	kept, takenDown := createMany(t, f.API, 3, 0), createMany(t, f.API, 1, 0)[0]
 	require.NoError(t, f.Stop())
 	out, err := exec.CommandContext(ctx, "cp", "-a", database, backup).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	require.NoError(t, f.Start(ctx))
+	operate(t, f.Serve, "link", "delete", takenDown.Code)
 	lost := createMany(t, f.API, 3, 0)
 	for _, addr := range f.edges() {
 		awaitRedirects(t, addr, lost)
@@ -46,17 +47,48 @@ func TestARestoredDatabaseMakesEdgesRebuildAndDumpGivesTheLostLinks(t *testing.T
 	}
 	f.converge(t, visit{target: lost[0].Code}, answer{status: http.StatusNotFound})
 
-	dumped := map[string]string{}
-	for line := range strings.Lines(waypost(t, "edge", "dump", "--data", f.joined.Data)) {
+	dump, dumped := waypost(t, "edge", "dump", "--data", f.joined.Data), map[string]string{}
+	for line := range strings.Lines(dump) {
 		var l rig.Link
 		require.NoError(t, json.Unmarshal([]byte(line), &l), line)
 		dumped[l.Code] = l.URL
 	}
-	want := map[string]string{}
+	want := map[string]string{takenDown.Code: ""}
 	for _, l := range append(kept, lost...) {
 		want[l.Code] = l.URL
 	}
 	assert.Equal(t, want, dumped)
+
+	t.Run("the documented recipe", func(t *testing.T) {
+		printed := runRestoreRecipe(t, f.Serve, dump)
+		assert.Equal(t, len(lost)+1, strings.Count(printed, "\n"), printed)
+		for _, l := range lost {
+			f.converge(t, visit{target: l.Code}, found(l.URL))
+		}
+		f.converge(t, visit{target: takenDown.Code}, answer{status: http.StatusGone})
+	})
+}
+
+func runRestoreRecipe(t *testing.T, s *rig.Serve, dump string) string {
+	t.Helper()
+	for _, tool := range []string{"jq", "curl"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			t.Skipf("the recipe needs %s", tool)
+		}
+	}
+	page, err := os.ReadFile("../../docs/failures.md")
+	require.NoError(t, err)
+	_, recipe, _ := strings.Cut(string(page), "```sh\n")
+	recipe, _, _ = strings.Cut(recipe, "```")
+	key, err := os.ReadFile(s.KeyFile)
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", recipe)
+	cmd.Dir = t.TempDir()
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "API=" + s.API.URL, "KEY=" + strings.TrimSpace(string(key))}
+	require.NoError(t, os.WriteFile(filepath.Join(cmd.Dir, "dump.jsonl"), []byte(dump), 0o600))
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return string(out)
 }
 
 func TestAnotherInstallationsFeedIsRefusedAndTheEdgeKeepsServing(t *testing.T) {

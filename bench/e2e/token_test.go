@@ -5,9 +5,11 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/assert"
@@ -122,4 +124,61 @@ func TestARevokedEdgeIsRefusedAndDroppedFromTheBus(t *testing.T) {
 	require.NoError(t, redirectsAll(e.Addr, held))
 	unseen := create(t, shared.API, rig.Fields{"url": "https://example.com/"})
 	require.NoError(t, visit{target: unseen.Code}.gets(e.Addr, answer{status: http.StatusServiceUnavailable}))
+}
+
+func TestATokenOfTheWrongKindIsRefused(t *testing.T) {
+	t.Parallel()
+	ctx, held := t.Context(), createMany(t, shared.API, 1, 0)
+	loaded := join(t, shared.Serve)
+	require.NoError(t, loaded.Stop())
+	replicatorsToken, err := shared.API.AddReplicator(ctx, newAlias())
+	require.NoError(t, err)
+	awaitRefusal := func(log func() string) {
+		require.Eventually(t, func() bool { return strings.Contains(log(), node.ErrWrongKind.Error()) }, patience, 10*time.Millisecond)
+	}
+	startEdge := func(data string) *rig.Edge {
+		e, err := ownRig(t).NewEdge(shared.API.URL, replicatorsToken, rig.Options{Data: data, Flags: []string{"--drain-delay=0s"}})
+		require.NoError(t, err)
+		require.NoError(t, e.Start(ctx))
+		awaitRefusal(e.Log)
+		return e
+	}
+
+	fresh := startEdge("")
+	awaitAbove(t, fresh, 1, "waypost_edge_feed_failures_total")
+	assert.Error(t, rig.Ready(ctx, fresh.Addr))
+	assert.Zero(t, metric(t, fresh, "waypost_edge_replica_links"))
+
+	assert.NoError(t, redirectsAll(startEdge(loaded.Data).Addr, held))
+
+	replicator, err := ownRig(t).NewReplicator(shared.API.URL, loaded.token, rig.Options{})
+	require.NoError(t, err)
+	require.NoError(t, replicator.Start(ctx))
+	awaitRefusal(replicator.Log)
+	assert.Error(t, rig.Ready(ctx, replicator.Addr))
+}
+
+func TestAProcessThatIsBehindKeepsItsWholeTokenPending(t *testing.T) {
+	t.Parallel()
+	s := ownServe(t, rig.Options{})
+	current, l := join(t, s), createMany(t, s.API, 1, 0)[0]
+	// With another installation's links, the twin reports but never catches up.
+	foreign := join(t, shared.Serve)
+	require.NoError(t, foreign.Stop())
+	twin, err := ownRig(t).NewEdge(s.API.URL, current.token, rig.Options{Data: foreign.Data, Flags: []string{"--drain-delay=0s"}})
+	require.NoError(t, err)
+	require.NoError(t, twin.Start(t.Context()))
+	await(t, func() error {
+		out, err := exec.CommandContext(t.Context(), binary, "link", "delete", l.Code, "--wait", "--timeout=3s",
+			"--origin", s.API.URL, "--key-file", s.KeyFile).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), "still pending on "+current.name) {
+			return errors.New(string(out))
+		}
+		return nil
+	})
+	require.NoError(t, twin.Stop())
+	operate(t, s, "link", "delete", l.Code, "--wait")
+
+	operate(t, s, "fleet", "revoke", current.name)
+	assert.Contains(t, operate(t, s, "link", "delete", l.Code, "--wait"), "Revoked, so redirecting it unless stopped: "+current.name)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -24,6 +26,7 @@ type listener struct {
 	named         atomic.Pointer[node.Bus] // nil while the origin is away
 	asked, joined atomic.Int64
 	heard         atomic.Value
+	refused       atomic.Bool
 	stop          func()
 }
 
@@ -34,6 +37,9 @@ func listen(t *testing.T, named *node.Bus, own bus.Endpoint) *listener {
 		Token: "token", Own: own, Logger: slog.New(slog.DiscardHandler),
 		Welcome: func(context.Context) (node.Welcome, error) {
 			defer l.asked.Add(1)
+			if l.refused.Load() {
+				return node.Welcome{}, node.ErrRefused
+			}
 			if named := l.named.Load(); named != nil {
 				return node.Welcome{ID: 4, Name: "paris", Bus: *named}, nil
 			}
@@ -128,10 +134,44 @@ func TestConnectRefusesWhatItCannotUse(t *testing.T) {
 	assert.ErrorContains(t, err, "not in PEM")
 }
 
-func TestAClickSubjectNamesItsEdge(t *testing.T) {
-	id, ok := bus.EdgeOf(bus.Clicks(42))
-	assert.True(t, ok)
-	assert.Equal(t, node.ID(42), id)
-	_, ok = bus.EdgeOf(bus.Feed)
-	assert.False(t, ok)
+func TestARefusedNodeStopsTryingNATS(t *testing.T) {
+	t.Parallel()
+	server := testenv.OpenNATS(t)
+	l := listen(t, new(server.Access().Nodes), bus.Endpoint{})
+	conn := l.awaitHearing(t, server, "before")
+	l.refused.Store(true)
+	server.Stop()
+	require.Eventually(t, conn.IsClosed, time.Minute, 5*time.Millisecond)
+	server.Start()
+	l.refused.Store(false)
+	l.awaitHearing(t, server, "after")
+}
+
+// runFailing runs a line for a simulated time, and returns its log and how often it asked.
+func runFailing(t *testing.T, d time.Duration, failures ...error) (logged string, asked int) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		ctx, cancel := context.WithTimeout(t.Context(), d)
+		defer cancel()
+		(&bus.Line{Logger: slog.New(slog.NewTextHandler(&log, nil)), Welcome: func(context.Context) (node.Welcome, error) {
+			asked++
+			return node.Welcome{}, failures[asked%len(failures)]
+		}}).Run(ctx)
+		logged = log.String()
+	})
+	return logged, asked
+}
+
+func TestALineIsQuietAtFirstAndThenGivesEachReasonOnce(t *testing.T) {
+	starting, away := errors.New("starting"), errors.New("away")
+	logged, _ := runFailing(t, 4900*time.Millisecond, starting, away)
+	assert.Empty(t, logged)
+	logged, _ = runFailing(t, time.Minute, starting, away)
+	assert.Equal(t, 2, strings.Count(logged, "not on the bus"), logged)
+
+	for _, refusal := range []error{node.ErrRefused, node.ErrWrongKind} {
+		logged, asked := runFailing(t, time.Minute, refusal)
+		assert.Equal(t, 1, strings.Count(logged, refusal.Error()), logged)
+		assert.InDelta(t, 15, asked, 6, "every 3 to 6 seconds")
+	}
 }

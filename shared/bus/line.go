@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"reflect"
 	"sync/atomic"
@@ -13,8 +14,16 @@ import (
 	"waypost/shared/pace"
 )
 
-// welcomeInterval is how often a node that is off the bus asks whether the bus has moved.
-const welcomeInterval = 2 * time.Second
+const (
+	// welcomeInterval is how often a node that is off the bus asks whether the bus has moved.
+	welcomeInterval = 2 * time.Second
+	// refusedInterval is how often it asks with a token that was refused.
+	refusedInterval = 6 * time.Second
+	// startGrace lets roles that start together find each other without a word in the log.
+	startGrace = 5 * time.Second
+	// maxReasons bounds the reasons remembered, since some name a port that keeps changing.
+	maxReasons = 32
+)
 
 // Line keeps a node on the bus, wherever the origin says that is.
 type Line struct {
@@ -75,13 +84,55 @@ func (l *Line) Run(ctx context.Context) {
 		l.replace(&Conn{Conn: conn, Node: w.ID, presence: presence})
 		return nil
 	}
+	reasons := reasons{log: l.Logger, started: time.Now(), said: map[string]bool{}}
 	for {
-		if l.Conn() == nil {
-			_ = pace.Retry(ctx, join, func(err error) { l.Logger.Info("not on the bus", "reason", err) })
+		pause := welcomeInterval
+		if l.Conn() != nil {
+			clear(reasons.said)
+		} else {
+			_ = pace.Retry(ctx, func(ctx context.Context) error {
+				err := join(ctx)
+				if err != nil && ctx.Err() == nil {
+					reasons.say(err)
+				}
+				if !refused(err) {
+					return err
+				}
+				l.replace(nil) // or the client would go on offering NATS the token
+				pause = refusedInterval
+				return nil
+			}, func(error) {})
 		}
-		if !pace.Sleep(ctx, pace.Jitter(welcomeInterval)) {
+		if !pace.Sleep(ctx, pace.Jitter(pause)) {
 			return
 		}
+	}
+}
+
+func refused(err error) bool {
+	return errors.Is(err, node.ErrRefused) || errors.Is(err, node.ErrWrongKind)
+}
+
+// reasons logs why a node is off the bus, once for each reason.
+type reasons struct {
+	log     *slog.Logger
+	started time.Time
+	said    map[string]bool
+}
+
+func (r reasons) say(err error) {
+	// No wait cures a token of the wrong kind.
+	if r.said[err.Error()] || time.Since(r.started) < startGrace && !errors.Is(err, node.ErrWrongKind) {
+		return
+	}
+	if len(r.said) == maxReasons {
+		clear(r.said)
+	}
+	r.said[err.Error()] = true
+	if refused(err) {
+		r.log.Error("cannot join with this token", "reason", err)
+	} else {
+		r.log.Info("not on the bus", "reason", err)
 	}
 }
 

@@ -4,7 +4,6 @@ package bus
 
 import (
 	"strconv"
-	"strings"
 	"time"
 
 	"waypost/shared/node"
@@ -34,12 +33,6 @@ const HotInterval = 5 * time.Second
 
 // Clicks returns the subject for one edge's batches.
 func Clicks(edge node.ID) string { return clicksPrefix + strconv.FormatInt(int64(edge), 10) }
-
-// EdgeOf reverses Clicks.
-func EdgeOf(subject string) (node.ID, bool) {
-	id, err := strconv.ParseInt(strings.TrimPrefix(subject, clicksPrefix), 10, 64)
-	return node.ID(id), err == nil
-}
 
 // inbox is where a node's replies arrive; a shared inbox would let it read other nodes' replies.
 func inbox(id node.ID) string { return "waypost.inbox." + strconv.FormatInt(int64(id), 10) }

@@ -11,10 +11,11 @@ const MaxSegmentBytes = wire.MaxBody - 1<<10
 
 const batchVersion = 1
 
-// BatchID tells a batch from every other of the same edge, so that it counts once
-// however often it is delivered. The edge is named by the subject it may publish on.
+// BatchID tells a batch from every other, so that it counts once however often it is
+// delivered, and under whichever token.
 type BatchID struct {
-	// Boot is drawn at random each time the edge starts.
+	// Boot is 63 random bits, drawn each time the edge starts. Other edges cannot read it,
+	// so they cannot use up its numbers.
 	Boot int64
 	// Number counts that boot's batches from 1.
 	Number int64

@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"waypost/shared/feed"
@@ -21,6 +23,9 @@ import (
 // ErrRefused reports a token that the origin does not know or has revoked.
 var ErrRefused = errors.New("the origin refused this token; make a new one with POST /v1/edges")
 
+// ErrWrongKind reports an edge with a replicator's token, or the reverse.
+var ErrWrongKind = errors.New("the token is of the wrong kind")
+
 const (
 	// answerTimeout is how long the origin has to connect and to begin its answer.
 	answerTimeout = 3 * time.Second
@@ -30,8 +35,13 @@ const (
 
 // Client calls the origin as one node.
 type Client struct {
+	// Kind, if set before the first call, is what the token must be for. Once a welcome has
+	// shown otherwise, every call fails with ErrWrongKind.
+	Kind Kind
+
 	origin, host, token string
 	http                *http.Client
+	wrongKind           atomic.Pointer[error]
 }
 
 // NewClient returns a client for the origin at the given http or https URL.
@@ -66,6 +76,11 @@ func (c *Client) Welcome(ctx context.Context) (Welcome, error) {
 	}
 	if err := json.Unmarshal(body, &w); err != nil {
 		return w, fmt.Errorf("read the origin's welcome: %w", err)
+	}
+	if c.Kind != "" && w.Kind != c.Kind {
+		err := fmt.Errorf("%w: it belongs to the %s %q, and this %s needs its own from POST /v1/%[4]ss", ErrWrongKind, w.Kind, w.Name, c.Kind)
+		c.wrongKind.Store(&err)
+		return Welcome{}, err
 	}
 	w.Bus.URLs = reachable(w.Bus.URLs, c.host)
 	return w, nil
@@ -135,6 +150,9 @@ func (c *Client) RelayClicks(ctx context.Context, batch []byte) error {
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	if err := c.wrongKind.Load(); err != nil {
+		return nil, *err
+	}
 	req, err := http.NewRequestWithContext(ctx, method, c.origin+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("call the origin: %w", err)
@@ -152,7 +170,14 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) ([]
 	case resp.StatusCode == http.StatusUnauthorized:
 		return nil, ErrRefused
 	case resp.StatusCode/100 != 2:
-		return nil, fmt.Errorf("the origin answered %s: %.200s", resp.Status, bytes.TrimSpace(answer))
+		return nil, fmt.Errorf("the origin answered %s: %.200s", resp.Status, explanation(answer))
 	}
 	return answer, nil
+}
+
+// explanation returns a problem document's detail, and any other answer as it is.
+func explanation(answer []byte) string {
+	var problem struct{ Title, Detail string }
+	_ = json.Unmarshal(answer, &problem) // a proxy's answer is no problem document
+	return cmp.Or(problem.Detail, problem.Title, string(bytes.TrimSpace(answer)))
 }

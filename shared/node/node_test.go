@@ -56,7 +56,7 @@ func clientOf(t *testing.T, handler http.HandlerFunc) *node.Client {
 
 func TestWelcome(t *testing.T) {
 	// Ids travel as strings, since many JSON readers would round them.
-	const body = `{"installation":"9223372036854775807","id":"4","name":"paris","link_bytes":9,
+	const body = `{"installation":"9223372036854775807","id":"4","name":"paris","kind":"edge","link_bytes":9,
 		"bus":{"urls":["nats://127.0.0.1:4222"],"ca":"PEM","server_name":"bus"}}`
 	welcome, err := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, "/-/node/v1/welcome", r.RequestURI)
@@ -67,6 +67,16 @@ func TestWelcome(t *testing.T) {
 	again, err := json.Marshal(welcome)
 	require.NoError(t, err)
 	assert.JSONEq(t, body, string(again))
+}
+
+func TestATokenOfTheWrongKindEndsEveryCall(t *testing.T) {
+	client := exchange(t, "GET /-/node/v1/welcome", func([]byte) {}, http.StatusOK, []byte(`{"name":"feed-1","kind":"replicator"}`))
+	client.Kind = node.Edge
+	_, err := client.Welcome(t.Context())
+	require.EqualError(t, err,
+		`the token is of the wrong kind: it belongs to the replicator "feed-1", and this edge needs its own from POST /v1/edges`)
+	_, err = client.Changes(t.Context(), node.ChangesQuery{})
+	assert.ErrorIs(t, err, node.ErrWrongKind)
 }
 
 func TestChanges(t *testing.T) {
@@ -154,6 +164,7 @@ func TestBadAnswers(t *testing.T) {
 	}{
 		{http.StatusUnauthorized, "", node.ErrRefused.Error()},
 		{http.StatusServiceUnavailable, "starting\n", "503 Service Unavailable: starting"},
+		{http.StatusServiceUnavailable, `{"title":"Busy","detail":"try later"}`, "503 Service Unavailable: try later"},
 		{http.StatusBadGateway, strings.Repeat("a", 5000), "502"},
 		{http.StatusOK, "", "malformed"},
 		{http.StatusOK, "<html>", "unknown format"},

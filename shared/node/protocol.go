@@ -48,6 +48,7 @@ type Welcome struct {
 	Installation feed.Installation `json:"installation,string"`
 	ID           ID                `json:"id,string"`
 	Name         string            `json:"name"`
+	Kind         Kind              `json:"kind"`
 	Bus          Bus               `json:"bus"`
 	// LinkBytes estimates what all links would take in a replica. It may be far too low.
 	LinkBytes int64 `json:"link_bytes"`

@@ -23,6 +23,8 @@ const (
 
 // Report is what an edge tells the origin about itself.
 type Report struct {
+	// Boot is drawn at random each time the edge starts. It tells apart processes that share a token.
+	Boot    int64        `json:"boot,string"`
 	Version string       `json:"version"`
 	State   ReplicaState `json:"state"`
 	// Every change up to AppliedNumber in AppliedEpoch is in effect on the edge.

@@ -70,20 +70,20 @@ func TestDeleteWaitsThroughAnOutage(t *testing.T) {
 		case 2:
 			w.WriteHeader(http.StatusServiceUnavailable)
 		default:
-			_, _ = io.WriteString(w, `{"applied":["a","b"],"pending":[],"disconnected":["c"]}`)
+			_, _ = io.WriteString(w, `{"applied":["a","b"],"pending":[],"disconnected":["c"],"revoked":["d"]}`)
 		}
 	})
-	assert.Equal(t, "Deleted a/b.\nApplied: a, b\nNot connected, so perhaps still redirecting it: c\n",
+	assert.Equal(t, "Deleted a/b.\nApplied: a, b\nNot connected, so perhaps still redirecting it: c\nRevoked, so redirecting it unless stopped: d\n",
 		waypost(t, append([]string{"link", "delete", "https://s.test/a/b", "--wait", "--timeout=5m"}, flags...)...))
 }
 
 func TestDeleteNamesThePendingAtItsTimeout(t *testing.T) {
 	flags := scripted(t, func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `{"applied":[],"pending":["b","c"],"disconnected":[]}`)
+		_, _ = io.WriteString(w, `{"applied":[],"pending":["b","c"],"disconnected":[],"revoked":[]}`)
 	})
 	out, err := try(t, append([]string{"link", "delete", "x", "--wait", "--timeout=300ms", "--json"}, flags...)...)
 	assert.EqualError(t, err, "x is deleted, but after 300ms is still pending on b, c")
-	assert.JSONEq(t, `{"deleted":"x","applied":[],"pending":["b","c"],"disconnected":[]}`, out)
+	assert.JSONEq(t, `{"deleted":"x","applied":[],"pending":["b","c"],"disconnected":[],"revoked":[]}`, out)
 }
 
 func TestFailuresAreOneLine(t *testing.T) {
@@ -91,7 +91,7 @@ func TestFailuresAreOneLine(t *testing.T) {
 		status         int
 		location, body string
 	}{
-		"delete x: no such link (HTTP 404)":              {status: http.StatusNotFound, body: `{"title":"Not Found","detail":"no such\nlink"}`},
+		"delete x: no such link (HTTP 404); if it is not on the default domain, give --domain": {status: http.StatusNotFound, body: `{"title":"Not Found","detail":"no such\nlink"}`},
 		"check --origin (HTTP 502)":                      {status: http.StatusBadGateway, body: "<html>\n"},
 		"check --origin (HTTP 200)":                      {status: http.StatusOK, body: "<html>\n"},
 		"redirects to /login; check --origin (HTTP 301)": {status: http.StatusMovedPermanently, location: "/login"},

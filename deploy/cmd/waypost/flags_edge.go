@@ -13,7 +13,7 @@ import (
 // edgeFlags are for commands that run an edge. They set ${drain}.
 type edgeFlags struct {
 	CacheSize      byteSize      `default:"128MiB" placeholder:"SIZE" help:"Memory for the most clicked links (default: ${default})."`
-	ReplicaSize    byteSize      `default:"10GiB" placeholder:"SIZE" help:"Disk for links; past it the edge holds only some (default: ${default})."`
+	ReplicaSize    byteSize      `default:"10GiB" placeholder:"SIZE" help:"Bound on the links' rows; past it the edge holds only some. The disk needs some tens of MB more, and twice as much in a rebuild (default: ${default})."`
 	SpoolSize      byteSize      `default:"1GiB" placeholder:"SIZE" help:"Disk for clicks that cannot be delivered yet (default: ${default})."`
 	Redis          redisFlags    `embed:""`
 	TLSCert        string        `name:"tls-cert" placeholder:"FILE" help:"Answer clicks over HTTPS with this certificate chain, in PEM."`

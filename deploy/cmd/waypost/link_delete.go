@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ type linkDeleteCommand struct {
 }
 
 func (*linkDeleteCommand) Help() string {
-	return `With --wait it names the edges that are not connected, which may go on redirecting the link until they are back. It fails if a connected edge has not applied the change by --timeout. Running it again is safe.
+	return `With --wait it names the edges that are not connected, which may go on redirecting the link until they are back, and those revoked in the last 7 days while they ran. It fails if a connected edge has not applied the change by --timeout. Running it again is safe.
 
 Examples:
 
@@ -40,6 +41,9 @@ func (c *linkDeleteCommand) Run(parent *linkCommand, out io.Writer) error {
 		return err
 	}
 	if err := api.DeleteLink(context.Background(), ref); err != nil {
+		if client.StatusOf(err) == http.StatusNotFound && ref.Domain == "" {
+			return fmt.Errorf("delete %s: %w; if it is not on the default domain, give --domain", ref.Code, err)
+		}
 		return fmt.Errorf("delete %s: %w", ref.Code, err)
 	}
 	result := deletion{Deleted: ref.Code}
@@ -82,6 +86,9 @@ func (d deletion) text() string {
 	}
 	if len(d.Disconnected) > 0 {
 		text += "Not connected, so perhaps still redirecting it: " + names(d.Disconnected) + "\n"
+	}
+	if len(d.Revoked) > 0 {
+		text += "Revoked, so redirecting it unless stopped: " + names(d.Revoked) + "\n"
 	}
 	return text
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"waypost/deploy/internal/datadir"
 	"waypost/deploy/internal/lifecycle"
@@ -114,6 +115,9 @@ func (s *services) close() {
 }
 
 func (p *process) warnOfOutsideNATS(dir *datadir.Dir, access bus.Access) {
+	if access.CredsFile == "" && !slices.ContainsFunc(access.URLs, func(u string) bool { return strings.Contains(u, "@") }) {
+		p.log.Warn("--nats-url has no credentials; if NATS asks for none, anyone who can reach it can change where links redirect")
+	}
 	if access.IssuerSeed == "" {
 		p.log.Warn("nodes cannot be vouched for on NATS without --nats-issuer-seed: an edge that NATS turns away " +
 			"polls the origin and sends its clicks through it, and a replicator needs --nats-url of its own")

@@ -43,6 +43,7 @@ type Propagation struct {
 	Applied      []string `json:"applied"`
 	Pending      []string `json:"pending"`
 	Disconnected []string `json:"disconnected"`
+	Revoked      []string `json:"revoked"`
 }
 
 // AwaitPropagation asks until no edge is pending or the time is up, riding out an origin

@@ -180,7 +180,7 @@ func (f *Follower) sync(ctx context.Context) error {
 
 // reason tells the failures that need an operator from an outage, whose wording keeps changing.
 func reason(err error) error {
-	for _, lasting := range []error{node.ErrRefused, replica.ErrForeign, disk.ErrStalled, wire.ErrVersion} {
+	for _, lasting := range []error{node.ErrRefused, node.ErrWrongKind, replica.ErrForeign, disk.ErrStalled, wire.ErrVersion} {
 		if errors.Is(err, lasting) {
 			return lasting
 		}

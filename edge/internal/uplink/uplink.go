@@ -48,6 +48,7 @@ func New(origin, token string, own bus.Endpoint, log *slog.Logger, reg prometheu
 	if err != nil {
 		return nil, err
 	}
+	client.Kind = node.Edge
 	u := &Uplink{Client: client, line: &bus.Line{Token: token, Own: own, Logger: log}}
 	ops.Flag(reg, prometheus.GaugeOpts{
 		Name: "waypost_edge_bus_connected", Help: "1 on NATS, 0 while the feed is polled and clicks go through the origin.",

@@ -39,6 +39,7 @@ type Propagation struct {
 	Applied      []string `json:"applied" nullable:"false"`
 	Pending      []string `json:"pending" nullable:"false"`
 	Disconnected []string `json:"disconnected" nullable:"false" doc:"These may still serve an older version."`
+	Revoked      []string `json:"revoked" nullable:"false" doc:"Revoked in the last 7 days while running. These hear of no change, and may still redirect."`
 }
 
 type edgesOutput struct {

@@ -81,7 +81,7 @@ func (a *API) welcome(w http.ResponseWriter, r *http.Request, n store.Node) erro
 	linkBytes, _ := a.linkBytes.Get(ctx) // the estimate is allowed to be far too low
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(node.Welcome{ // fails only when the node has gone
-		Installation: a.directory.Installation(), ID: n.ID, Name: n.Name, Bus: a.bus, LinkBytes: linkBytes,
+		Installation: a.directory.Installation(), ID: n.ID, Name: n.Name, Kind: n.Kind, Bus: a.bus, LinkBytes: linkBytes,
 	})
 	return nil
 }

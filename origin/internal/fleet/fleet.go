@@ -5,6 +5,7 @@ package fleet
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	maxGap = 2 * time.Second
 	// lastRecordTimeout gives the reports in hand at a shutdown their chance.
 	lastRecordTimeout = time.Second
+	// maxBoots bounds the memory that one token can take. The boot last heard longest ago gives way.
+	maxBoots = 64
 )
 
 // Fleet records reports and answers from them.
@@ -36,13 +39,13 @@ type Fleet struct {
 	endWaits func()
 
 	mu sync.Mutex
-	// waiting holds one report for each enrolled edge at most.
-	waiting map[node.ID]store.Received
+	// waiting holds the latest report of each boot of each edge, in the order they came.
+	waiting map[node.ID][]store.Received
 }
 
 // New returns a Fleet that answers while Run runs.
 func New(st *store.Store) *Fleet {
-	f := &Fleet{store: st, waiting: map[node.ID]store.Received{}, ending: make(chan struct{})}
+	f := &Fleet{store: st, waiting: map[node.ID][]store.Received{}, ending: make(chan struct{})}
 	f.record, f.survey = pace.NewShared(spacing, f.write), pace.NewShared(spacing, f.read)
 	f.endWaits = sync.OnceFunc(func() { close(f.ending) })
 	return f
@@ -69,12 +72,16 @@ func (f *Fleet) EndWaits() { f.endWaits() }
 func (f *Fleet) Report(edge node.ID, r node.Report) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.waiting[edge] = store.Received{Report: r, At: time.Now()}
+	others := slices.DeleteFunc(f.waiting[edge], func(w store.Received) bool { return w.Boot == r.Boot })
+	if len(others) == maxBoots {
+		others = slices.Delete(others, 0, 1)
+	}
+	f.waiting[edge] = append(others, store.Received{Edge: edge, Report: r, At: time.Now()})
 }
 
 func (f *Fleet) write(ctx context.Context) (time.Time, error) {
 	f.mu.Lock()
-	began, reports := time.Now(), maps.Clone(f.waiting)
+	began, reports := time.Now(), slices.Concat(slices.Collect(maps.Values(f.waiting))...)
 	f.mu.Unlock()
 	if err := f.store.RecordReports(ctx, reports, began.Sub(f.recorded) > maxGap); err != nil {
 		f.recorded = time.Time{}
@@ -83,7 +90,12 @@ func (f *Fleet) write(ctx context.Context) (time.Time, error) {
 	f.recorded = began
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	maps.DeleteFunc(f.waiting, func(id node.ID, r store.Received) bool { return r == reports[id] })
+	for _, r := range reports {
+		f.waiting[r.Edge] = slices.DeleteFunc(f.waiting[r.Edge], func(w store.Received) bool { return w == r })
+		if len(f.waiting[r.Edge]) == 0 {
+			delete(f.waiting, r.Edge)
+		}
+	}
 	return began, nil
 }
 

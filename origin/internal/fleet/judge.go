@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"waypost/origin/internal/store"
@@ -37,6 +38,18 @@ func presenceOf(v *store.Survey, e *store.EdgeRecord) presence {
 	}
 }
 
+// running returns those of an edge's boots that are or may be connected. There are several
+// when processes share a token, and for a few seconds after a crash.
+func running(v *store.Survey, boots []store.EdgeRecord) (found []store.EdgeRecord) {
+	for i, e := range boots {
+		// The last boot to leave stands for a successor that may not have been heard yet.
+		if presenceOf(v, &e) != disconnected && (i == 0 || !e.Leaving) {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
 // hasApplied accepts only the current epoch. An edge still in an earlier one may hold
 // copies of changes that the database has lost, and leaves it with its next page.
 func hasApplied(v *store.Survey, e *store.EdgeRecord, change feed.Number) bool {
@@ -64,7 +77,11 @@ func (f *Fleet) Edges(ctx context.Context) (edges []Edge, err error) {
 	err = f.watch(ctx, silence, func(v store.Survey) (bool, error) {
 		edges = make([]Edge, len(v.Edges))
 		sure := true
-		for i, e := range v.Edges {
+		for i, boots := range v.Edges {
+			e := boots[0]
+			if live := running(&v, boots); len(live) > 0 {
+				e = live[0]
+			}
 			p := presenceOf(&v, &e)
 			sure = sure && p != unsure
 			edges[i] = Edge{EdgeRecord: e, Connected: p == connected, ChangesBehind: changesBehind(&v, &e)}
@@ -76,7 +93,7 @@ func (f *Fleet) Edges(ctx context.Context) (edges []Edge, err error) {
 
 // Propagation names every edge once.
 type Propagation struct {
-	Applied, Pending, Disconnected []string
+	Applied, Pending, Disconnected, Revoked []string
 }
 
 // Propagation tells which edges have the link's present version, waiting up to wait for
@@ -116,15 +133,18 @@ func (f *Fleet) lastChange(ctx context.Context, key link.Key) (feed.Position, er
 }
 
 func sortEdges(v *store.Survey, change feed.Position) Propagation {
-	p := Propagation{Applied: []string{}, Pending: []string{}, Disconnected: []string{}}
-	for _, e := range v.Edges {
-		switch presence := presenceOf(v, &e); {
-		case presence == disconnected:
-			p.Disconnected = append(p.Disconnected, e.Name)
-		case presence == connected && change.Epoch == v.Head.Epoch && hasApplied(v, &e, change.Number):
-			p.Applied = append(p.Applied, e.Name)
+	p := Propagation{Applied: []string{}, Pending: []string{}, Disconnected: []string{}, Revoked: v.Revoked}
+	unproven := func(e store.EdgeRecord) bool {
+		return presenceOf(v, &e) != connected || change.Epoch != v.Head.Epoch || !hasApplied(v, &e, change.Number)
+	}
+	for _, boots := range v.Edges {
+		switch name, live := boots[0].Name, running(v, boots); {
+		case len(live) == 0:
+			p.Disconnected = append(p.Disconnected, name)
+		case slices.ContainsFunc(live, unproven):
+			p.Pending = append(p.Pending, name)
 		default:
-			p.Pending = append(p.Pending, e.Name)
+			p.Applied = append(p.Applied, name)
 		}
 	}
 	return p

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -11,7 +10,6 @@ import (
 
 	"waypost/origin/internal/agent"
 	"waypost/origin/internal/store"
-	"waypost/shared/bus"
 	"waypost/shared/clicks"
 	"waypost/shared/link"
 )
@@ -36,7 +34,7 @@ type fold struct {
 	decoded clicks.Batch // kept for its memory
 
 	// batches, held and fresh share their indexes. fresh is set by totals.
-	batches []store.ClickBatch
+	batches []clicks.BatchID
 	held    []held
 	fresh   []bool
 	marks   []mark
@@ -60,10 +58,6 @@ func newFold() *fold { return &fold{agents: agent.NewClassifier()} }
 
 // add takes in a batch that reached the stream at stored, or leaves the fold unchanged.
 func (f *fold) add(msg *nats.Msg, stored time.Time) error {
-	edge, ok := bus.EdgeOf(msg.Subject)
-	if !ok {
-		return errors.New("the subject names no edge")
-	}
 	if err := f.decoded.Decode(msg.Data); err != nil {
 		return err
 	}
@@ -84,7 +78,7 @@ func (f *fold) add(msg *nats.Msg, stored time.Time) error {
 	if batch == 0 || stored.Before(f.oldest) {
 		f.oldest = stored
 	}
-	f.batches = append(f.batches, store.ClickBatch{Edge: edge, BatchID: f.decoded.ID})
+	f.batches = append(f.batches, f.decoded.ID)
 	f.held = append(f.held, held{msg: msg, clicks: len(f.decoded.Clicks)})
 	return nil
 }

@@ -43,6 +43,18 @@ func TestPeopleAndBotsAreCountedApartAndOnce(t *testing.T) {
 	assert.GreaterOrEqual(t, testutil.ToFloat64(in.metrics.duplicate), 2.0)
 }
 
+func TestABatchSentAgainUnderANewTokenCountsOnce(t *testing.T) {
+	t.Parallel()
+	r := openRig(t)
+	r.start()
+	first := batch(1, 1, person(1))
+	r.publish(first)
+	r.settled(0)
+	r.publish(&nats.Msg{Subject: bus.Clicks(2), Data: first.Data})
+	r.settled(0)
+	assert.Equal(t, 1, r.people(1))
+}
+
 func TestTwoOriginsShareTheWork(t *testing.T) {
 	t.Parallel()
 	r := openRig(t)
@@ -81,14 +93,13 @@ func TestRubbishNeverBlocksIngest(t *testing.T) {
 		&nats.Msg{Subject: bus.Clicks(1), Data: wire.Seal(200, nil)},
 		&nats.Msg{Subject: bus.Clicks(1), Data: []byte("\x01not zstd")},
 		&nats.Msg{Subject: bus.Clicks(1), Header: nats.Header{"Status": {"409"}, "Description": {"Consumer Deleted"}}},
-		&nats.Msg{Subject: "waypost.clicks.nobody", Data: batch(1, 9, person(1)).Data},
 		&nats.Msg{Subject: bus.Clicks(1), Data: []byte(`{"stream":"WAYPOST_CLICKS","seq":1}`)},
 		batch(1, 1, person(1)),
 	)
 	r.settled(1) // the batch for a newer origin
 	stop()
 	assert.Equal(t, 1, r.people(1))
-	assert.GreaterOrEqual(t, testutil.ToFloat64(in.metrics.undecodable), 4.0)
+	assert.GreaterOrEqual(t, testutil.ToFloat64(in.metrics.undecodable), 3.0)
 	assert.Positive(t, testutil.ToFloat64(in.metrics.postponed))
 }
 

@@ -86,7 +86,7 @@ func batch(edge node.ID, number int64, list ...clicks.Click) *nats.Msg {
 	for i := range list {
 		segment.Add(&list[i])
 	}
-	return &nats.Msg{Subject: bus.Clicks(edge), Data: clicks.Seal(clicks.BatchID{Boot: 1, Number: number}, []*clicks.Segment{&segment})}
+	return &nats.Msg{Subject: bus.Clicks(edge), Data: clicks.Seal(clicks.BatchID{Boot: int64(edge), Number: number}, []*clicks.Segment{&segment})}
 }
 
 func (r *rig) eventually(check func(c *assert.CollectT)) {

@@ -10,17 +10,10 @@ import (
 
 	"waypost/shared/clicks"
 	"waypost/shared/link"
-	"waypost/shared/node"
 )
 
 // Quarter is the span of time that one total covers.
 const Quarter = 15 * time.Minute
-
-// ClickBatch names one batch of one edge.
-type ClickBatch struct {
-	Edge node.ID
-	clicks.BatchID
-}
 
 // ClickCount is a number of redirects, split by who asked.
 type ClickCount struct {
@@ -40,7 +33,7 @@ type ClickTotal struct {
 // totals is told which of batches are fresh: not counted before, and not repeated earlier
 // in the list. It yields the sums of only those, once for each link and start and sorted
 // by both, so that two origins lock rows in the same order.
-func (s *Store) AddClicks(ctx context.Context, batches []ClickBatch, totals func(fresh []bool) iter.Seq[ClickTotal]) error {
+func (s *Store) AddClicks(ctx context.Context, batches []clicks.BatchID, totals func(fresh []bool) iter.Seq[ClickTotal]) error {
 	err := s.durably(ctx, func(tx pgx.Tx) error {
 		fresh, err := markCounted(ctx, tx, batches)
 		if err != nil {
@@ -54,31 +47,31 @@ func (s *Store) AddClicks(ctx context.Context, batches []ClickBatch, totals func
 	return nil
 }
 
-func markCounted(ctx context.Context, tx pgx.Tx, batches []ClickBatch) (fresh []bool, err error) {
-	edges, boots, numbers := make([]int64, len(batches)), make([]int64, len(batches)), make([]int64, len(batches))
+func markCounted(ctx context.Context, tx pgx.Tx, batches []clicks.BatchID) (fresh []bool, err error) {
+	boots, numbers := make([]int64, len(batches)), make([]int64, len(batches))
 	for i, b := range batches {
-		edges[i], boots[i], numbers[i] = int64(b.Edge), b.Boot, b.Number
+		boots[i], numbers[i] = b.Boot, b.Number
 	}
 	var steps pgx.Batch
 	// An origin that freezes here must not hold up the others for long.
 	steps.Queue(`SET LOCAL idle_in_transaction_session_timeout = '10s'`)
 	// This locks each boot's row, new or not, until the commit.
 	steps.Queue(`
-		INSERT INTO click_batches (edge_id, boot)
-		SELECT DISTINCT * FROM unnest($1::bigint[], $2::bigint[]) ORDER BY 1, 2
-		ON CONFLICT (edge_id, boot) DO UPDATE SET counted_at = now()`, edges, boots)
+		INSERT INTO click_batches (boot)
+		SELECT DISTINCT * FROM unnest($1::bigint[]) ORDER BY 1
+		ON CONFLICT (boot) DO UPDATE SET counted_at = now()`, boots)
 	steps.Queue(`
 		WITH given AS (
-			SELECT *, place = min(place) OVER (PARTITION BY edge_id, boot, number) AS first
-			FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS g (edge_id, boot, number, place)
+			SELECT *, place = min(place) OVER (PARTITION BY boot, number) AS first
+			FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY AS g (boot, number, place)
 		), marked AS (
 			UPDATE click_batches b SET numbers = b.numbers + g.numbers
-			FROM (SELECT edge_id, boot, range_agg(int8range(number, number + 1)) AS numbers FROM given GROUP BY 1, 2) g
-			WHERE (b.edge_id, b.boot) = (g.edge_id, g.boot)
+			FROM (SELECT boot, range_agg(int8range(number, number + 1)) AS numbers FROM given GROUP BY 1) g
+			WHERE b.boot = g.boot
 		)
 		-- This reads the rows as they were before the update above.
 		SELECT array_agg(first AND NOT numbers @> number ORDER BY place)
-		FROM given JOIN click_batches USING (edge_id, boot)`, edges, boots, numbers,
+		FROM given JOIN click_batches USING (boot)`, boots, numbers,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&fresh) })
 	err = tx.SendBatch(ctx, &steps).Close()
 	return fresh, err

@@ -16,7 +16,6 @@ import (
 	"waypost/deploy/testenv"
 	"waypost/shared/clicks"
 	"waypost/shared/link"
-	"waypost/shared/node"
 )
 
 // migratedStore has its tables and no running writer, which blocks and clicks do without.
@@ -30,12 +29,12 @@ func migratedStore(t *testing.T) *Store {
 	return s
 }
 
-func clickBatch(edge node.ID, boot, number int64) ClickBatch {
-	return ClickBatch{Edge: edge, BatchID: clicks.BatchID{Boot: boot, Number: number}}
+func clickBatch(boot, number int64) clicks.BatchID {
+	return clicks.BatchID{Boot: boot, Number: number}
 }
 
 // addClickEach counts one click on link 1 for each fresh batch, and returns which were.
-func addClickEach(t *testing.T, s *Store, batches ...ClickBatch) (fresh []bool) {
+func addClickEach(t *testing.T, s *Store, batches ...clicks.BatchID) (fresh []bool) {
 	assert.NoError(t, s.AddClicks(t.Context(), batches, func(f []bool) iter.Seq[ClickTotal] {
 		fresh = f
 		total := ClickTotal{Link: 1, Start: time.Unix(0, 0)}
@@ -59,12 +58,12 @@ func allClicks(t *testing.T, s *Store, id link.ID) ClickCount {
 func TestAClickBatchIsFreshOnce(t *testing.T) {
 	s := migratedStore(t)
 	assert.Equal(t, []bool{true, true, false, true, true, true}, addClickEach(t, s,
-		clickBatch(1, 5, 3), clickBatch(1, 5, 1), clickBatch(1, 5, 3), clickBatch(2, 5, 1), clickBatch(1, 6, 1), clickBatch(1, math.MinInt64, 1<<62)))
-	assert.Equal(t, []bool{false, true, false}, addClickEach(t, s, clickBatch(1, 5, 1), clickBatch(1, 5, 2), clickBatch(1, 5, 3)))
+		clickBatch(5, 3), clickBatch(5, 1), clickBatch(5, 3), clickBatch(7, 1), clickBatch(6, 1), clickBatch(math.MinInt64, 1<<62)))
+	assert.Equal(t, []bool{false, true, false}, addClickEach(t, s, clickBatch(5, 1), clickBatch(5, 2), clickBatch(5, 3)))
 	assert.Equal(t, ClickCount{People: 6}, allClicks(t, s, 1))
 
 	var numbers string
-	require.NoError(t, s.pool.QueryRow(t.Context(), `SELECT numbers::text FROM click_batches WHERE (edge_id, boot) = (1, 5)`).Scan(&numbers))
+	require.NoError(t, s.pool.QueryRow(t.Context(), `SELECT numbers::text FROM click_batches WHERE boot = 5`).Scan(&numbers))
 	assert.Equal(t, "{[1,4)}", numbers)
 }
 
@@ -76,7 +75,7 @@ func TestRacingOriginsCountAClickBatchOnce(t *testing.T) {
 		origins.Go(func() {
 			for round := range int64(rounds) {
 				// A boot that has a row and one that may not, in an order that differs by origin.
-				batches := []ClickBatch{clickBatch(1, 0, round+1), clickBatch(2, round, 1)}
+				batches := []clicks.BatchID{clickBatch(0, round+1), clickBatch(round+1, 1)}
 				if origin%2 == 1 {
 					slices.Reverse(batches)
 				}
@@ -90,10 +89,10 @@ func TestRacingOriginsCountAClickBatchOnce(t *testing.T) {
 
 func TestAFailedFoldLeavesItsBatchesFresh(t *testing.T) {
 	s := migratedStore(t)
-	require.Error(t, s.AddClicks(t.Context(), []ClickBatch{clickBatch(1, 1, 1)}, func([]bool) iter.Seq[ClickTotal] {
+	require.Error(t, s.AddClicks(t.Context(), []clicks.BatchID{clickBatch(1, 1)}, func([]bool) iter.Seq[ClickTotal] {
 		return slices.Values([]ClickTotal{{Link: 1, Start: time.Unix(1<<60, 0)}})
 	}))
-	assert.Equal(t, []bool{true}, addClickEach(t, s, clickBatch(1, 1, 1)))
+	assert.Equal(t, []bool{true}, addClickEach(t, s, clickBatch(1, 1)))
 }
 
 func TestClickSeriesSplitsAtItsCuts(t *testing.T) {
@@ -103,7 +102,7 @@ func TestClickSeriesSplitsAtItsCuts(t *testing.T) {
 	for n := range time.Duration(6) {
 		totals = append(totals, ClickTotal{Link: 3, Start: quarter(n), ClickCount: ClickCount{People: 1 << n, Bots: 1}})
 	}
-	require.NoError(t, s.AddClicks(t.Context(), []ClickBatch{clickBatch(1, 1, 1)}, func([]bool) iter.Seq[ClickTotal] {
+	require.NoError(t, s.AddClicks(t.Context(), []clicks.BatchID{clickBatch(1, 1)}, func([]bool) iter.Seq[ClickTotal] {
 		return slices.Values(totals)
 	}))
 	series, err := s.ClickSeries(t.Context(), 3, quarter(1), quarter(5), []time.Time{quarter(2), quarter(5)})

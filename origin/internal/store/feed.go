@@ -55,7 +55,7 @@ func (s *Store) readSnapshot(ctx context.Context, pool *pgxpool.Pool, queue func
 // Head reads the feed's head. It takes the history from last while the epoch is the same.
 func (s *Store) Head(ctx context.Context, last Head) (Head, error) {
 	var h Head
-	err := s.readSnapshot(ctx, s.feedPool, func(b *pgx.Batch) {
+	err := s.readSnapshot(ctx, s.headPool, func(b *pgx.Batch) {
 		queueHead(b, &h)
 		b.Queue(`SELECT id, last_number FROM epochs WHERE (SELECT epoch FROM feed_counter) <> $1`, last.Epoch).
 			Query(func(rows pgx.Rows) error {

@@ -35,10 +35,7 @@ func (s *Store) AddNode(ctx context.Context, n Enrolment) error {
 
 // RevokeNode ends a node's token for good and frees its name. It may be repeated.
 func (s *Store) RevokeNode(ctx context.Context, kind node.Kind, name string) error {
-	found, err := s.changeNodes(ctx, `
-		WITH n AS (UPDATE nodes SET revoked_at = coalesce(revoked_at, now()) WHERE kind = $1 AND name = $2 RETURNING id),
-		     r AS (DELETE FROM edge_reports WHERE edge_id IN (SELECT id FROM n))
-		SELECT FROM n`, kind, name)
+	found, err := s.changeNodes(ctx, `UPDATE nodes SET revoked_at = coalesce(revoked_at, now()) WHERE kind = $1 AND name = $2`, kind, name)
 	if err != nil {
 		return fmt.Errorf("revoke a node: %w", err)
 	}

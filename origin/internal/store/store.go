@@ -37,7 +37,7 @@ const (
 	// Reports and the hot set are renewed within seconds, so they wait for no disk or standby.
 	fleetSettings = indexedSettings + `SET synchronous_commit = off;`
 
-	feedConns   = 4
+	feedConns   = 3
 	lookupConns = 4
 	fleetConns  = 2
 )
@@ -45,8 +45,8 @@ const (
 // Store is the origin's database. Call Prepare before anything else.
 type Store struct {
 	// Each kind of work has a pool of its own, so that none starves another.
-	pool, writePool, feedPool, lookupPool, fleetPool *pgxpool.Pool
-	primary                                          *primary
+	pool, writePool, headPool, feedPool, lookupPool, fleetPool *pgxpool.Pool
+	primary                                                    *primary
 
 	// id tells this process from the other origins.
 	id      int64
@@ -77,6 +77,10 @@ func Open(url string, log *slog.Logger, metrics prometheus.Registerer) (*Store, 
 		return nil, err
 	}
 	if s.writePool, err = s.newPool(cfg, 1, indexedSettings); err != nil {
+		return nil, err
+	}
+	// Every absence check waits for the head, which must not queue behind pages.
+	if s.headPool, err = s.newPool(cfg, 1, indexedSettings); err != nil {
 		return nil, err
 	}
 	if s.feedPool, err = s.newPool(cfg, feedConns, indexedSettings); err != nil {
@@ -111,7 +115,7 @@ func (s *Store) newPool(base *pgxpool.Config, size int32, settings string) (*pgx
 }
 
 func (s *Store) pools() []*pgxpool.Pool {
-	return []*pgxpool.Pool{s.pool, s.writePool, s.feedPool, s.lookupPool, s.fleetPool}
+	return []*pgxpool.Pool{s.pool, s.writePool, s.headPool, s.feedPool, s.lookupPool, s.fleetPool}
 }
 
 // Close closes every connection.

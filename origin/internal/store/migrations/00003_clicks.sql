@@ -11,10 +11,9 @@ CREATE TABLE click_totals (
 ) WITH (fillfactor = 70); -- room to update a row in its page, which spares the index
 
 -- The batches that click_totals includes. Numbers that follow each other merge into one range.
+-- The edge is no part of the key, since a spool may be sent again under a new token.
 CREATE TABLE click_batches (
-    edge_id    bigint,
-    boot       bigint,
+    boot       bigint PRIMARY KEY,
     numbers    int8multirange NOT NULL DEFAULT '{}',
-    counted_at timestamptz NOT NULL DEFAULT now(),
-    PRIMARY KEY (edge_id, boot)
+    counted_at timestamptz NOT NULL DEFAULT now()
 );

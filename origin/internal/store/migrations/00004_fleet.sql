@@ -1,10 +1,12 @@
 -- +goose Up
 
--- Each edge's latest report.
+-- The latest report of each edge's last boot, and of its other boots heard from lately.
 CREATE TABLE edge_reports (
-    edge_id bigint PRIMARY KEY,
+    edge_id bigint,
+    boot    bigint,
     seen_at timestamptz NOT NULL,
-    report  json NOT NULL
+    report  json NOT NULL,
+    PRIMARY KEY (edge_id, boot)
 ) WITH (fillfactor = 30); -- every row is rewritten each second
 
 -- When an origin last began to record reports after a gap. Silence before then proves nothing.
