@@ -73,7 +73,7 @@ func runRestoreRecipe(t *testing.T, s *rig.Serve, dump string) string {
 	t.Helper()
 	for _, tool := range []string{"jq", "curl"} {
 		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("the recipe needs %s", tool)
+			t.Fatalf("the recipe needs %s, which make test installs", tool)
 		}
 	}
 	page, err := os.ReadFile("../../docs/failures.md")
