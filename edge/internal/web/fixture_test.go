@@ -64,10 +64,11 @@ func newFixture(t testing.TB) *fixture {
 		CanAnswer: func(context.Context) error { return nil },
 	})
 	var wg sync.WaitGroup
-	wg.Go(func() { follower.Run(t.Context()) })
-	wg.Go(func() { recorder.Run(t.Context()) })
-	wg.Go(func() { fetcher.Run(t.Context()) })
-	wg.Go(func() { assert.NoError(t, f.Serve(t.Context(), ln)) })
+	ctx := t.Context() // a fuzz test's may not be asked for once it has begun
+	wg.Go(func() { follower.Run(ctx) })
+	wg.Go(func() { recorder.Run(ctx) })
+	wg.Go(func() { fetcher.Run(ctx) })
+	wg.Go(func() { assert.NoError(t, f.Serve(ctx, ln)) })
 	t.Cleanup(func() {
 		wg.Wait()
 		assert.NoError(t, m.Close())
