@@ -30,9 +30,10 @@ const (
 	pollInterval = 400 * time.Millisecond
 	// gapJitter keeps a fleet that lost the same page from asking at the same instant.
 	gapJitter = 50 * time.Millisecond
-	// A miss waits for the origin this long, or only briefly if the last call failed or hangs.
+	// A miss waits for the origin this long, or only briefly once one has waited in vain.
+	// An origin that merely failed gets the full time: it may have just come up.
 	confirmTimeout      = 2 * time.Second
-	briefConfirmTimeout = 100 * time.Millisecond
+	briefConfirmTimeout = 250 * time.Millisecond
 	startGrace          = 3 * time.Second
 )
 
@@ -130,7 +131,7 @@ func (f *Follower) Confirm(ctx context.Context) error {
 		return errLoading
 	}
 	timeout := confirmTimeout
-	if f.failing.Load() || f.slow.Load() {
+	if f.slow.Load() {
 		timeout = briefConfirmTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -58,3 +58,28 @@ func TestGapsAreFilledAndNoAbsenceIsConfirmedInARebuild(t *testing.T) {
 	until(func() bool { return f.Confirm(t.Context()) == nil })
 	require.EqualValues(t, 1, m.Status().Position)
 }
+
+// sluggish answers later than a miss would wait for an origin that is known to hang.
+type sluggish struct{ *feedtest.Log }
+
+func (s sluggish) Changes(ctx context.Context, q node.ChangesQuery) (*feed.Page, error) {
+	time.Sleep(briefConfirmTimeout + 50*time.Millisecond)
+	return s.Log.Changes(ctx, q)
+}
+
+func TestAnOriginThatHasJustComeBackGetsTheFullTime(t *testing.T) {
+	log, origin := slog.New(slog.DiscardHandler), feedtest.New(1)
+	m, err := mirror.Open(t.TempDir(), 1<<20, 1<<30, log)
+	require.NoError(t, err)
+	_, err = m.Advance(t.Context(), origin)
+	require.NoError(t, err)
+	f := New(m, sluggish{origin}, log, nil)
+	var wg sync.WaitGroup
+	wg.Go(func() { f.syncs.Run(t.Context()) })
+	t.Cleanup(func() { wg.Wait(); require.NoError(t, m.Close()) })
+
+	origin.SetOutage(errOutage)
+	require.ErrorIs(t, f.Confirm(t.Context()), errOutage)
+	origin.SetOutage(nil)
+	require.NoError(t, f.Confirm(t.Context()))
+}
