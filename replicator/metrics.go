@@ -3,6 +3,8 @@ package replicator
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"waypost/shared/ops"
 )
 
 type metrics struct {
@@ -12,14 +14,9 @@ type metrics struct {
 
 func newMetrics(reg prometheus.Registerer, onBus func() bool) metrics {
 	with := promauto.With(reg)
-	with.NewGaugeFunc(prometheus.GaugeOpts{
+	ops.Flag(reg, prometheus.GaugeOpts{
 		Name: "waypost_replicator_bus_connected", Help: "1 while connected to NATS.",
-	}, func() float64 {
-		if onBus() {
-			return 1
-		}
-		return 0
-	})
+	}, onBus)
 	return metrics{
 		pages: with.NewCounter(prometheus.CounterOpts{
 			Name: "waypost_replicator_pages_total", Help: "Feed pages published, heartbeats included.",
